@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Executor, Future
 from functools import partial
+from traceback import walk_tb
 from typing import TypeVar
 
-from grl_impl.system.progress import task
+from grl_impl.system.progress import tracked
 from grl_spec.errors import InputError
 
 Item = TypeVar("Item")
@@ -34,18 +35,14 @@ def mapped(
     check_executor(executor)
     total = len(items) if count is None and isinstance(items, Sized) else count
     results = map(function, items) if executor is None else _submitted(function, items, executor, in_flight)
-    with task(description) as report:
-        for done, result in enumerate(results, start=1):
-            if total:
-                report(done / total)
-            yield result
+    yield from tracked(results, description, total)
 
 
 def check_executor(executor: object) -> None:
     if executor is not None and not isinstance(executor, Executor):
         raise InputError(
             f"executor: expected a concurrent.futures.Executor, not {type(executor).__name__}; "
-            "from a Dask client, pass client.get_executor()"
+            "from a Dask client, pass client.get_executor(pure=False)"
         )
 
 
@@ -75,9 +72,10 @@ def _submitted(
 def _result_of(call: Callable[[], Result], future: Future[Result], executor: Executor) -> Result:
     try:
         return future.result()
-    except InputError:
-        raise
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError) as error:
         # If a worker dies just after handing in a result, Dask's executor takes that result for an error and fails to
-        # unpack it. A real error comes again.
+        # unpack it. A task's own error starts elsewhere.
+        *_, (origin, _) = walk_tb(error.__traceback__)
+        if origin.f_globals.get("__name__") != "distributed.cfexecutor":
+            raise
         return executor.submit(call).result()

@@ -42,10 +42,10 @@ def task(description: str) -> Iterator[Callable[[float], None]]:
 def tracked(items: Iterable[Item], description: str, count: int | None = None) -> Iterator[Item]:
     total = len(items) if count is None and isinstance(items, Sized) else count
     with task(description) as report:
-        for done, item in enumerate(items):
+        for done, item in enumerate(items, start=1):
+            yield item
             if total:
                 report(done / total)
-            yield item
 
 
 class _Bar:

@@ -1,5 +1,7 @@
+import asyncio
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,19 +49,43 @@ def test_an_error_comes_through_as_itself_and_cancels_the_rest(error):
     assert raised.value is error and all(future.cancelled() for future in executor.futures[1:])
 
 
-def test_a_result_that_was_mistaken_for_an_error_is_asked_for_again_but_only_once():
-    faults = [TypeError("cannot unpack non-iterable int object")]
+@pytest.mark.parametrize("kind", [TypeError, ValueError, AttributeError])
+def test_a_task_that_fails_is_run_once(kind):
+    calls = []
 
     def work(item):
-        if faults:
-            raise faults.pop()
-        return item
+        calls.append(item)
+        raise kind("its own")
 
-    with ThreadPoolExecutor(1) as pool:
-        assert list(mapped(work, range(3), pool, description="")) == [0, 1, 2]
-        faults += [TypeError("real")] * 2
-        with pytest.raises(TypeError, match="real"):
-            list(mapped(work, [0], pool, description=""))
+    with ThreadPoolExecutor(1) as pool, pytest.raises(kind, match="its own"):
+        list(mapped(work, [0], pool, description=""))
+    assert calls == [0]
+
+
+class Forgetful(Executor):
+    """Hands results on with Dask's own code. The first is lost again by the time that it has been fetched."""
+
+    def __init__(self):
+        self.statuses = ["lost"]
+
+    def submit(self, function):
+        from distributed.cfexecutor import _cascade_future
+
+        async def fetch(raiseit):
+            return function()
+
+        async def hand_on():
+            await _cascade_future(SimpleNamespace(_result=fetch, status=status), future)
+
+        future, status = Future(), self.statuses.pop() if self.statuses else "finished"
+        asyncio.run(hand_on())
+        return future
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("result", [7, (1, 2), (1, 2, 3)], ids=str)
+def test_a_result_that_dask_mistook_for_an_error_is_asked_for_again(result):
+    assert list(mapped(lambda item: item, [result], Forgetful(), description="")) == [result]
 
 
 def test_what_is_no_executor_is_refused():
