@@ -5,10 +5,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from flint import ctx, fmpq, fmpq_mat, fmpq_poly
+from flint import fmpq, fmpq_mat, fmpq_poly
 
 from grl_spec.certificate import Rule
 from grl_spec.model import Model, Row, require
+from grl_spec.precision import working_precision
 from grl_spec.reference_weights import RATIONALS, Arithmetic, choices, episode_steps, mixture, update_weights
 from grl_spec.verdict import Kind, Verdict
 
@@ -209,7 +210,7 @@ def _roots_are_right_of_axis(polynomial: fmpq_poly) -> bool:
         return False  # both λ and −λ are roots, as they are for any λ on the axis
     precision = 64
     while True:  # no root is on the axis, so small enough balls leave it
-        with ctx.workprec(precision):
+        with working_precision(precision):
             roots: Any = polynomial.complex_roots()
         parts = [root.real for root, _ in roots]
         if all(part > 0 or part < 0 for part in parts):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from flint import arb, fmpq, fmpq_mat, fmpq_poly
 
 from grl_impl.numerics.budget import afford, characteristic_price, solve_price
-from grl_impl.numerics.precision import working_precision
 from grl_impl.numerics.rationals import enclosed_roots, longest_entry
 from grl_impl.stability.system import Decision, Finding
+from grl_spec.precision import working_precision
 from grl_spec.verdict import Kind, Verdict
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from flint import acb, fmpq_poly
 from scipy import linalg
 
 from grl_impl.numerics.matrices import Array, add_to_diagonal, multiply
-from grl_impl.numerics.precision import working_precision
 from grl_impl.numerics.rationals import enclosed_roots
 from grl_impl.problems.updates import Updates
 from grl_impl.stability.expected import ExpectedSystem
+from grl_spec.precision import working_precision
 from grl_spec.verdict import Kind
 
 DRIVERS_SHOWN = 8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from flint import ctx, fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from grl_spec.certificate import (
     FORMAT,
@@ -28,6 +28,7 @@ from grl_spec.checker.reduction import reduced_matrix, shifted
 from grl_spec.checker.theorems import check_theorem
 from grl_spec.errors import InputError
 from grl_spec.model import Model, read_model, require
+from grl_spec.precision import working_precision
 from grl_spec.reference import Process, verdict_of
 from grl_spec.reference_systems import definition_of, expected_system
 from grl_spec.verdict import Verdict
@@ -73,7 +74,7 @@ def verify(certificate: Mapping[str, Any] | bytes, problem: Mapping[str, Any] | 
     _refuse_if_too_large(model, claim.witness)
     for precision in PRECISIONS:
         try:
-            with ctx.workprec(precision):
+            with working_precision(precision):
                 proved = _proved_by(claim, model)
         except (InputError, ZeroDivisionError) as flaw:  # FLINT raises the second if balls are too wide
             failure = f"its witness fails: {flaw}"

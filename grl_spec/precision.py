@@ -11,5 +11,6 @@ _turn = RLock()
 
 @contextmanager
 def working_precision(bits: int) -> Iterator[None]:
+    """The one place that sets it: a second lock would not keep out the holders of this one."""
     with _turn, ctx.workprec(bits):
         yield
