@@ -80,7 +80,8 @@ class _Pair:
         r, t = length_bound(np.abs(self.residual) + rounding), self.border * LONGEST
         if not (self.value.real < 0 and abs(np.linalg.norm(self.vector) - 1) < (LONGEST - 1) / 2):
             return np.inf
-        return MARGIN * max(2 * np.sqrt(r) * np.sqrt(t), 2 * r * LONGEST, 2 * r * (t / -self.value.real))
+        # The second term also gives 2r < s‖v‖, since t ≥ |Re λ|·LONGEST.
+        return MARGIN * max(2 * np.sqrt(r) * np.sqrt(t), 2 * r * (t / -self.value.real))
 
     @cached_property
     def bordered(self) -> Enclosure:
