@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from grl_impl.problems.formats.catalogue import FORMATS, Format
-from grl_impl.problems.problem import MODEL_KEYS, SETTING_KEYS, Problem
+from grl_impl.problems.keys import MODEL_KEYS, SETTING_KEYS
+from grl_impl.problems.problem import Problem
 from grl_impl.problems.sources import Source, errors_in, read_source
 from grl_spec.errors import InputError, unknown_name
 

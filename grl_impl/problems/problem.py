@@ -15,17 +15,12 @@ from grl_impl.problems.distributions import Distributions
 from grl_impl.problems.dynamics import Dynamics, from_arrays
 from grl_impl.problems.features import Features, read_coordinates, read_features
 from grl_impl.problems.json_file import write_json
+from grl_impl.problems.keys import HOW_TO_GIVE, MODEL_KEYS, missing, refuse_unknown
 from grl_impl.problems.outcomes import TransitionColumns, from_columns
 from grl_impl.problems.policies import Task, read_policy, read_start, read_state_vector, uniform
 from grl_impl.problems.recipes import unit_number, whole_number
 from grl_impl.problems.transition_list import is_transition_list, read_transition_list
 from grl_spec.errors import InputError, unknown_name
-
-MODEL_KEYS = ("transitions", "environment", "rewards", "episodic", "available", "states", "actions")
-SETTING_KEYS = (
-    *("discount", "features", "coordinates", "target_policy", "behavior_policy", "state_weights"),
-    *("start", "time_limit", "initial_weights", "name", "notes"),
-)
 
 
 @dataclass(frozen=True)
@@ -44,14 +39,14 @@ class Problem:
     """
 
     def __init__(self, /, **keys: Any) -> None:
-        _refuse_unknown(keys)
+        refuse_unknown(keys)
         given = {key: value for key, value in keys.items() if value is not None}
         self.dynamics, defaults = _read_model(**{key: given.pop(key) for key in MODEL_KEYS if key in given})
         self._configure(defaults | given)
 
     def replace(self, /, **changes: Any) -> Self:
         """The same MDP with other settings. Named policies and features are worked out again."""
-        _refuse_unknown(changes)
+        refuse_unknown(changes)
         for key in changes.keys() & set(MODEL_KEYS):
             raise InputError(f"{key} is part of the MDP itself: make a new Problem")
         changed = copy.copy(self)
@@ -90,25 +85,24 @@ class Problem:
 
     def required_features(self) -> Features:
         if self.features is None:
-            raise InputError("the problem has no features: give 'features' (--features), such as 'tabular'")
+            raise missing("features", self._lacking(self._settings))
         return self.features
 
     def required_policy(self, key: str) -> Distributions:
         policy = self.target if key == "target_policy" else self.behavior
         if policy is None:
-            flag = "--" + key.removesuffix("_policy")
-            raise InputError(f"the problem has no {key}: give {key!r} ({flag}), such as 'uniform'")
+            raise missing(key, self._lacking(self._settings))
         return policy
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states} states, {self.n_actions} actions"
-        features = "" if self.features is None else f", {self.n_features} features"
+        features = "" if self.features is None else f", {self.n_features} feature{'s' * (self.n_features != 1)}"
         return f"<Problem {self.name!r}: {sizes}{features}, discount {self.discount}>"
 
     def _configure(self, settings: dict[str, Any]) -> None:
         given = {key: value for key, value in settings.items() if value is not None}
         if "discount" not in given:
-            raise InputError("the problem has no discount: give 'discount' (--discount), from 0 to 1")
+            raise missing("discount", self._lacking(given))
         self.name = str(given.get("name", "problem"))
         self.notes = given.get("notes")
         self.exact_discount = unit_number(given["discount"], "discount")
@@ -145,8 +139,15 @@ class Problem:
     def _read_policy(self, given: dict[str, Any], key: str) -> Distributions | None:
         if key in given:
             return self.policy(given[key], key)
-        choices = np.delete(self.dynamics.available.sum(axis=1), self.dynamics.terminal)
-        return uniform(self.dynamics) if (choices == 1).all() else None
+        return None if _has_choices(self.dynamics) else uniform(self.dynamics)
+
+    def _lacking(self, given: dict[str, Any]) -> list[str]:
+        """What a verdict on state values needs, and `given` does not hold."""
+        weights = given.get("state_weights", "behavior")
+        needs_policy = _has_choices(self.dynamics)
+        needs_behavior = needs_policy and isinstance(weights, str) and weights == "behavior"
+        needed = {"target_policy": needs_policy, "behavior_policy": needs_behavior}
+        return [key for key in HOW_TO_GIVE if key not in given and needed.get(key, True)]
 
     def _read_initial_weights(self, value: Any) -> Array | None:
         if value is None or self.features is None:
@@ -172,10 +173,8 @@ class Problem:
             )
 
 
-def _refuse_unknown(keys: dict[str, Any]) -> None:
-    for key in keys:
-        if key not in MODEL_KEYS + SETTING_KEYS:
-            raise unknown_name("key", key, MODEL_KEYS + SETTING_KEYS)
+def _has_choices(dynamics: Dynamics) -> bool:
+    return bool((np.delete(dynamics.available.sum(axis=1), dynamics.terminal) != 1).any())
 
 
 def _read_model(**given: Any) -> tuple[Dynamics, dict[str, Any]]:

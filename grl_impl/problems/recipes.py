@@ -11,12 +11,15 @@ from grl_spec.errors import InputError, unknown_name
 
 Made = TypeVar("Made")
 
+WHERE_FILES_GO = "only a flag or a keyword of grl.load can name a file, of CSV, Parquet, NumPy or JSON"
+
 
 def follow(recipe: str, place: str, makers: Mapping[str, Callable[..., Made]], context: Any) -> Made:
     """Calls the named maker with `context`, and with each argument as text."""
     name, _, listed = recipe.partition(":")
     if name not in makers:
-        raise InputError(f"{place}: {unknown_name('name', name, makers)}")
+        unknown = f"{place}: {unknown_name('name', name, makers)}"
+        raise InputError(f"{unknown} ({WHERE_FILES_GO})" if "." in name else unknown)
     arguments = [argument.strip() for argument in listed.split(",")] if listed else []
     try:
         signature(makers[name]).bind(context, *arguments)

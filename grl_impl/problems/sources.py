@@ -1,5 +1,6 @@
 """Finds the problem that a path, `example:NAME` or `gym:ID` stands for."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -11,7 +12,8 @@ from grl_impl.problems.examples import EXAMPLES
 from grl_impl.problems.formats.catalogue import FORMATS, TEXT_SUFFIXES, ReadOptions, flag_of, format_of
 from grl_impl.problems.formats.objects import read_object
 from grl_impl.problems.json_file import read_json
-from grl_impl.problems.problem import MODEL_KEYS, Problem
+from grl_impl.problems.keys import MODEL_KEYS
+from grl_impl.problems.problem import Problem
 from grl_spec.errors import InputError, unknown_name
 
 TABLE_KEYS = ("features", "coordinates", "target_policy", "behavior_policy", "state_weights", "start")
@@ -38,7 +40,9 @@ class Source:
     decimal: str | None
 
     def problem(self) -> Problem:
-        first = {key: value for key, value in self.keys.items() if not self.files or key in (*MODEL_KEYS, "discount")}
+        # With no discount it is refused before any table is read, and all the keys show what else it lacks.
+        at_once = not self.files or self.keys.get("discount") is None
+        first = {key: value for key, value in self.keys.items() if at_once or key in (*MODEL_KEYS, "discount")}
         with errors_in(self.name):
             problem = Problem(**first)
         if not self.files:
@@ -107,6 +111,7 @@ def _merged(own: Any, changes: Any) -> Any:
 
 
 def _from_file(path: Path, format_name: str | None, options: ReadOptions) -> dict[str, Any]:
+    _refuse_bare_name(path)
     known = format_of(path, format_name)
     _refuse_unused(options.given, known.options, f"the {known.name} format")
     try:
@@ -119,6 +124,13 @@ def _from_file(path: Path, format_name: str | None, options: ReadOptions) -> dic
     if "environment" not in keys:
         keys.setdefault("name", path.stem)
     return keys
+
+
+def _refuse_bare_name(path: Path) -> None:
+    """An example or a Gymnasium id, without its scheme."""
+    name = path.as_posix()
+    if (name in EXAMPLES or re.fullmatch(r"\w+-v\d+", name)) and not path.exists():
+        raise InputError(f"there is no such file; did you mean {'example' if name in EXAMPLES else 'gym'}:{name}?")
 
 
 def _refuse_unused(given: Iterable[str], used: tuple[str, ...], source: str) -> None:

@@ -14,10 +14,10 @@ from grl_impl.problems.formats.archive import SCIPY_MATRIX, Archive
 from grl_impl.problems.formats.array_model import ArrayModel, exact, from_listed_pairs
 from grl_impl.problems.formats.catalogue import ReadOptions
 from grl_impl.problems.formats.sizes import check_entries, shape_text
+from grl_impl.problems.keys import MODEL_KEYS, SETTING_KEYS
 from grl_impl.problems.names import Names
 from grl_impl.problems.number_columns import column_of_array, column_of_text
 from grl_impl.problems.outcomes import ENDS, TransitionColumns, check_size
-from grl_impl.problems.problem import MODEL_KEYS, SETTING_KEYS
 from grl_spec.errors import InputError, unknown_name
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")

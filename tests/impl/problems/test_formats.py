@@ -15,7 +15,7 @@ from grl_impl.problems.conversion import WRITABLE, convert
 from grl_impl.problems.examples import EXAMPLES
 from grl_impl.problems.explicit import explicit_document
 from grl_impl.problems.formats.catalogue import FORMATS, ReadOptions, format_of
-from grl_impl.problems.problem import MODEL_KEYS, SETTING_KEYS
+from grl_impl.problems.keys import MODEL_KEYS, SETTING_KEYS
 from grl_impl.problems.transition_list import FIELDS
 from grl_spec.errors import InputError
 
