@@ -156,7 +156,7 @@ def test_half_an_address_is_refused_before_anything_is_contacted(address, monkey
 def test_a_missing_extra_gets_one_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = run("batch", "example:baird", "--cluster", "unused")
-    assert result.exit_code == 2 and result.stderr.endswith("pip install 'grl-verified[cluster]'\n")
+    assert result.exit_code == 2 and result.stderr.endswith("pip install distributed\n")
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from grl_impl.numerics.matrices import Array, multiply
 from grl_impl.problems.updates import Updates
 from grl_impl.stability.repairs.tables import rounded, whitening
 from grl_impl.stability.weightings.terms import StateTerms
+from grl_impl.system.extras import how_to_install
 
 MOST_STATES, MOST_FEATURES = 1000, 500
 UNDISCOUNTED_MARGIN = 1e-3
@@ -31,7 +32,7 @@ def obstacle(updates: Updates) -> str | None:
             f"the nearest safe state weights are sought for at most {MOST_STATES} states and {MOST_FEATURES} features"
         )
     if not (find_spec("cvxpy") and find_spec("clarabel")):
-        return "for the nearest safe state weights too, run: pip install 'grl-verified[sdp]'"
+        return f"for the nearest safe state weights too, {how_to_install('sdp')}"
     return None
 
 

@@ -108,7 +108,7 @@ def test_without_the_solver_the_other_remedies_still_come(monkeypatch):
     repairs = grl.repair(two_states())
     assert len(repairs.remedies) > 10
     assert "state-weights" not in {remedy.kind for remedy in repairs.remedies}
-    assert ["grl-verified[sdp]" in note for note in repairs.notes] == [True]
+    assert ["pip install clarabel cvxpy" in note for note in repairs.notes] == [True]
 
 
 def test_a_change_too_near_singular_to_judge_gets_the_least_ridge():
