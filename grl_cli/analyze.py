@@ -15,8 +15,9 @@ from grl_cli.objects import load_object
 from grl_cli.output import json_option, print_json, report_width
 from grl_cli.source import budget_option, load_source, problem_flags
 from grl_impl.api import analyze
-from grl_impl.problems.sources import errors_in
+from grl_impl.problems.sources import TABLE_KEYS, errors_in
 from grl_impl.reports.report import Report
+from grl_impl.system.files import writable
 from grl_impl.system.progress import task
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def command(
     It may also be a log of transitions, as CSV or Parquet: then the verdict is about the process, at 95% confidence,
     and that for replaying the log's rows is proved.
     """
-    _refuse_overwriting(source, certificate, html)
+    _check_outputs([source, *filter(None, map(flags.get, (*TABLE_KEYS, "model")))], certificate, html)
     chosen, step_size = learner_from(flags, rule), flags.pop("step_size")
     report: Report | ControlReport | LogReport
     with redirect_stdout(sys.stderr):  # whatever the user's code prints must stay out of the JSON
@@ -100,10 +101,12 @@ def _write_certificate(report: "Report | ControlReport | LogReport", certificate
         click.echo(f"{cause}, so no certificate was written.", err=True)
 
 
-def _refuse_overwriting(source: str, certificate: Path | None, html: Path | None) -> None:
+def _check_outputs(inputs: list[str], certificate: Path | None, html: Path | None) -> None:
     for flag, path in (("--certificate", certificate), ("--html", html)):
-        if path and path.exists() and Path(source).exists() and path.samefile(source):
-            raise click.UsageError(f"{flag} would overwrite the problem file")
+        if path and writable(path).exists():
+            for name in inputs:
+                if Path(name).exists() and path.samefile(name):
+                    raise click.UsageError(f"{flag} would overwrite {name}, which is part of the problem")
     if certificate and html and certificate.resolve() == html.resolve():
         raise click.UsageError("--certificate and --html name the same file")
 

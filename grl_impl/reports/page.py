@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,7 +13,7 @@ from grl_impl.reports.as_text import COLOURS, printable
 from grl_impl.reports.report import Report
 from grl_impl.reports.sections import headline, sections
 from grl_impl.reports.sweep_plots import SHADES
-from grl_impl.system.files import write_whole
+from grl_impl.system.files import writable, write_whole
 from grl_spec.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,10 +30,9 @@ PARTS: dict[str, Callable[[Report], Any]] = {
 
 def write_page(report: "Report | ControlReport", path: str | PathLike[str]) -> None:
     """The file is written whole or not at all. A part that is too costly, or has no meaning, says so instead."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():  # before the work, which takes seconds
-        raise InputError(f"{path}: there is no folder {target.parent}")
-    write_whole(path, page_of(report).encode())
+    if isinstance(report, str | PathLike):
+        raise InputError("write_page takes the report first, and then the path")
+    write_whole(writable(path), page_of(report).encode())
 
 
 def page_of(report: "Report | ControlReport") -> str:

@@ -22,16 +22,22 @@ def writable(name: FileName) -> Path:
     path = Path(name)
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}; name a file in a folder that exists")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path}: cannot be written: it is {'a folder' if path.is_dir() else 'in a read-only folder'}")
+    if path.is_dir():
+        raise InputError(f"{path}: cannot be written: it is a folder")
+    if not _is_stream(path) and not os.access(path.resolve().parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written: it is in a read-only folder")
     return path
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file()
 
 
 @contextmanager
 def drafted(path: FileName) -> Iterator[Path]:
     """Where to write, so that an interruption leaves any earlier file as it was. A device or pipe is its own draft."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}") if target.is_file() or not target.exists() else target
+    draft = target if _is_stream(target) else target.with_name(f".{target.name}.{os.getpid()}")
     try:
         yield draft
         if draft != target:

@@ -110,7 +110,10 @@ def test_a_bad_file_gets_one_message_and_status_2(folder, content, cause):
         (["problem.json", "--beta", "1"], "td has no parameter beta"),
         (["problem.json", "--algorithm", "target-periodic"], "needs period"),
         (["problem.json", "--certificate", "problem.json"], "would overwrite"),
-        (["problem.json", "--certificate", "no/such/folder.json"], "cannot be written"),
+        (["problem.json", "--certificate", "no/such/folder.json"], "there is no folder"),
+        (["example:baird", "--features", "problem.json", "--html", "problem.json"], "would overwrite"),
+        (["baird"], "did you mean example:baird?"),
+        (["FrozenLake-v1"], "did you mean gym:FrozenLake-v1?"),
     ],
 )
 def test_bad_arguments(arguments, cause):
