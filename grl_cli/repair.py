@@ -17,12 +17,19 @@ from grl_impl.stability.repairs.repair import repair
 
 def repeated_flags(flags: Mapping[str, Any], overridden: Container[str]) -> list[str]:
     """The flags that completed the source, as they were given."""
-    words = []
-    for key, given in flags.items():
-        if given is not None and key not in overridden:
-            for text in given if isinstance(given, tuple) else (given,):
-                words += [flag_of(key), text]
-    return words
+    return [word for key, given in flags.items() if key not in overridden for word in _words(flag_of(key), given)]
+
+
+def _words(flag: str, given: Any) -> list[str]:
+    match given:
+        case True:
+            return [flag]
+        case str():
+            return [flag, given]
+        case dict():
+            return _words(flag, [f"{ours}={theirs}" for ours, theirs in given.items()])
+        case _:
+            return [word for text in given or () for word in (flag, text)]
 
 
 @click.command()

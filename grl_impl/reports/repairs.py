@@ -18,7 +18,9 @@ OWN_ARGUMENTS: Arguments = attrgetter("arguments")
 LEGEND = (
     "Each is proved to converge. Add its flags to `grl analyze SOURCE`.",
     "The error is the limit's, against the original true values (root mean square).",
+    "The steps are expected updates that halve the distance to that limit. Sampled runs need more.",
 )
+UNSAVED = "In Python, each has a .problem and a .learner. The files exist only after repairs.saved(folder)."
 
 
 def cost_text(cost: Cost) -> str:
@@ -42,6 +44,8 @@ def repairs_text(repairs: Repairs, arguments: Arguments = OWN_ARGUMENTS) -> str:
         lines += [f"{rank:>2}. {remedy.description}", f"    {cost_text(remedy.cost)}", f"    {flags}"]
     if repairs.remedies:
         lines += ["", *LEGEND]
+    if any(remedy.tables and not remedy.paths for remedy in repairs.remedies):
+        lines.append(UNSAVED)
     lines += [note[0].upper() + note[1:] for note in repairs.notes]
     return "\n".join(map(printable, lines))
 

@@ -131,3 +131,18 @@ def test_every_remedy_converges_when_its_flags_are_applied(arguments):
 def test_hard_cases_are_repaired(path):
     converges = answer("analyze", path)["verdict"] == "converges"
     assert bool(applied_remedies(path)) != converges
+
+
+def test_remedies_repeat_the_flags_that_say_how_to_read_a_table():
+    Path("model.csv").write_text("here,action,there,probability\n0,0,1,1\n1,0,1,0.95\n")
+    Path("features.csv").write_text("1\n2\n")
+    Path("weights.csv").write_text("1\n0\n")
+    reading = "--columns", "state=here,next_state=there", "--episodic"
+    flags = "--discount", "0.9", "--features", "features.csv", "--state-weights", "weights.csv", *reading
+    assert applied_remedies("model.csv", *flags)
+    assert "--columns state=here --columns next_state=there --episodic" in run("repair", "model.csv", *flags).output
+
+
+def test_only_unsaved_remedies_say_that_their_files_are_missing():
+    repairs = grl.repair(grl.load("example:w-2w"))
+    assert "repairs.saved" in str(repairs) and "repairs.saved" not in str(repairs.saved("out"))
