@@ -42,6 +42,19 @@ SUBCOMMANDS = [name for commands in JOBS.values() for name in commands]
 # A shell's statuses for SIGINT and SIGPIPE. Click gives 1 for both, which here means that a check failed.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
+OTHER_FLAGS = {
+    "gamma": "discount",
+    "lam": "lambda",
+    "target-policy": "target",
+    "behavior-policy": "behavior",
+}
+
+
+def _usual_spelling(flag: str) -> str:
+    """So that a name from Python, a problem file or the manual's prose is also a flag."""
+    spelled = flag.replace("_", "-").replace("behaviour", "behavior")
+    return OTHER_FLAGS.get(spelled, spelled)
+
 
 class BadInput(click.ClickException):
     exit_code = 2
@@ -82,7 +95,11 @@ class Subcommands(click.Group):
 
 @click.group(
     cls=Subcommands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        "token_normalize_func": _usual_spelling,
+    },
     epilog="The exit status is 0 when the job ran, 1 when a check failed, and 2 for bad input.",
 )
 @click.version_option(package_name="grl-verified")

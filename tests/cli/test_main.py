@@ -92,3 +92,10 @@ def test_repairs_print_in_python_as_they_do_here(tmp_path):
     arguments = "repair", "example:w-2w", "--out", str(tmp_path)
     assert repairs.remedies and run(*arguments).stdout == f"{repairs}\n"
     assert json.loads(run(*arguments, "--json").stdout) == repairs.to_json()
+
+
+def test_flags_may_be_spelled_as_in_python():
+    usual = "--discount 0.5 --lambda 0.5 --target uniform --behavior uniform --state-weights uniform"
+    other = "--gamma 0.5 --lam=0.5 --target_policy uniform --behaviour uniform --state_weights uniform"
+    first, second = (run("analyze", "example:baird", *flags.split()) for flags in (usual, other))
+    assert first.exit_code == 0 and first.output == second.output

@@ -89,24 +89,26 @@ def sweep(
     vary: str,
     between: Sequence[Any] | None = None,
     budget: float = DEFAULT_BUDGET,
+    exact_budget: float | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
     """Where the learner, by default TD(0), converges as one parameter varies. Nothing is read off a grid.
 
     `vary` is "discount", "lambda", "ridge", "step-ratio", "beta", "n", "period" or "mix", and `between` is its
     range. `budget` is about how many seconds each method may take; what is then left is "undecided".
+    `exact_budget`, as `analyze` calls it, takes its place if given.
     An `executor` shares out the intervals or the whole numbers, and changes no result.
     """
     check_executor(executor)
-    setting = Setting.read(problem, learner, budget)
+    setting = Setting.read(problem, learner, budget if exact_budget is None else exact_budget)
     axis = read_axis(vary, setting.learner, between)
     family = Family(setting, [axis])
     blank = Sweep(problem, setting.learner, axis, (), "each value", notes=setting.notes_on([axis]))
     if axis.is_whole:
         return _at_each_value(blank, family, executor)
-    found = _exactly(blank, family, QUICK_SHARE * budget) or _by_intervals(blank, family, executor)
+    found = _exactly(blank, family, QUICK_SHARE * setting.budget) or _by_intervals(blank, family, executor)
     if any(piece.outcome == "undecided" and not is_narrow(piece) for piece in found.pieces):
-        found = _exactly(blank, Family(setting, [axis]), budget) or found
+        found = _exactly(blank, Family(setting, [axis]), setting.budget) or found
     first, last = (_decided_at(setting, axis, end) for end in (axis.low, axis.high))
     return replace(found, pieces=merged([first, *found.pieces, last]))
 

@@ -59,13 +59,15 @@ def stability_map(
     y_between: Sequence[Any] | None = None,
     points: Any = 100,
     budget: float = DEFAULT_BUDGET,
+    exact_budget: float | None = None,
     executor: Executor | None = None,
 ) -> StabilityMap:
     """The proved verdict at `points` × `points` values of two parameters, which are named as in `sweep`.
 
-    An `executor` shares out the tiles of the grid, and changes no result.
+    The budget is as in `sweep`. An `executor` shares out the tiles of the grid, and changes no result.
     """
     check_executor(executor)
+    budget = budget if exact_budget is None else exact_budget
     setting = Setting.read(problem, learner, budget)
     axes = read_axis(x, setting.learner, x_between), read_axis(y, setting.learner, y_between)
     if axes[0].key == axes[1].key:

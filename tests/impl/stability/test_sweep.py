@@ -205,3 +205,8 @@ def test_roots_closer_than_a_double_can_tell_are_kept_apart():
     _, third, first, second, _ = points_between(factors, Fraction(0), Fraction(1))
     assert third.exact == Fraction(1, 3) and first.polynomial == (-1, 0, 2) and first.high < second.low
     assert near(fmpq(*second.low.as_integer_ratio())) < 0 < near(fmpq(*second.high.as_integer_ratio()))
+
+
+def test_the_budget_may_be_named_as_analyze_names_it():
+    assert grl.sweep(BAIRD, grl.NStep(), vary="n", exact_budget=0).undecided_on == [(1, 100)]
+    assert grl.stability_map(BAIRD, x="lambda", y="ridge", points=2, exact_budget=0).verdicts[0, 0] == "undecided"
