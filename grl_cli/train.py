@@ -2,12 +2,16 @@
 
 import os
 import re
+import sys
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 import click
 
+from grl_cli.objects import load_object
 from grl_cli.output import json_option, print_json, print_table
 from grl_cli.source import assignments, env_option
 from grl_impl.agents.agent import RFQ, Agent, RFSarsa
@@ -48,21 +52,24 @@ def command(
 ) -> None:
     """Train an agent, score it, and plot its learning curve and its field.
 
-    ID is a registered Gymnasium environment, such as CartPole-v1 or grl/Navigation-v0.
+    ID is a registered Gymnasium environment, such as CartPole-v1 or grl/Navigation-v0. For one of your own, give
+    MODULE:OBJECT, a class or a function that makes it from the --env-arg values.
     """
     name = environment.removeprefix("gym:")
-    recipe = {"id": name, "arguments": assignments("--env-arg", env_arg)}
-    agent = _agent(make_registered(recipe)[0], **choices)
+    make = partial(_environment, name, assignments("--env-arg", env_arg))
+    with redirect_stdout(sys.stderr):  # whatever the user's code prints must stay out of the JSON
+        agent = _agent(make(), **choices)
     if plot is None and not as_json:
         plot = re.sub(r"[^\w.-]", "-", name) + "-training.png"
         plot = plot if os.access(".", os.W_OK) else str(Path(mkdtemp(prefix="grl-train-"), plot))
     picture = None if plot is None else picture_path(plot)
     if save is not None:
         writable(save)
-    agent.learn(steps)
-    if save is not None:
-        agent.save(save)
-    returns = agent.evaluate(episodes, env=make_registered(recipe)[0])
+    with redirect_stdout(sys.stderr):
+        agent.learn(steps)
+        if save is not None:
+            agent.save(save)
+        returns = agent.evaluate(episodes, env=make())
     if picture:
         plot_training(agent, picture)
     lines = [outcome_of(agent, returns), f"The learning curve and the field are in {picture}."]
@@ -74,6 +81,16 @@ def command(
         return
     print_table(*training_table(agent))
     click.echo("\n".join(["", *lines]))
+
+
+def _environment(name: str, arguments: dict[str, Any]) -> Any:
+    if ":" not in name:
+        return make_registered({"id": name, "arguments": arguments})[0]
+    make = load_object(name)
+    try:
+        return make(**arguments)
+    except Exception as error:  # the user's code may raise anything for a bad argument
+        raise InputError(f"{name} could not be made: {type(error).__name__}: {error}") from error
 
 
 def _agent(env: Any, kind: str, seed: int | None, literal: bool, pairs: tuple[str, ...], resume: str | None) -> Agent:

@@ -40,3 +40,17 @@ def test_it_plots_by_default(tmp_path, monkeypatch):
 def test_bad_input_is_refused_before_training(arguments, message):
     result = train(*arguments)
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_an_environment_of_your_own_takes_arguments_and_may_print(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "short_pole.py").write_text(
+        "import gymnasium\n"
+        "def make(limit):\n"
+        "    print('making')\n"
+        "    return gymnasium.make('CartPole-v1', max_episode_steps=limit)\n"
+    )
+    assert json.loads(train("short_pole:make", *QUICK, "--env-arg", "limit=3", "--json").stdout)["mean_return"] == 3
+    refused = train("short_pole:make", *QUICK)
+    assert refused.exit_code == 2 and "short_pole:make could not be made: TypeError" in refused.stderr
