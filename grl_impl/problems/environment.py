@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,17 +12,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 from flint import fmpq
+from gymnasium.utils import EzPickle
 
 from grl_impl.problems.arrays import read_number
 from grl_impl.problems.dynamics import Dynamics
+from grl_impl.problems.environment_trials import Trial, refutes
 from grl_impl.problems.names import Names
 from grl_impl.problems.number_columns import column_of_values
 from grl_impl.problems.outcomes import ENDS, TransitionColumns, from_columns
 from grl_spec.errors import InputError, unknown_name
 
-STEPS_PER_PAIR = 8
-FEWEST_STEPS, MOST_STEPS = 1000, 30_000
-TRIAL_RESETS = 200
 SIMPLE_DENOMINATOR = 10_000
 
 
@@ -35,30 +35,44 @@ class Environment:
 
 def read_environment(source: Any) -> Environment:
     """`source` is an environment, a registered id, or {"id": ..., "arguments": {...}}."""
-    # A copy, because the check steps and reseeds it.
     is_live = isinstance(source, gymnasium.Env)
-    env, name = (copy.deepcopy(source), _title(source)) if is_live else make_registered(source)
+    env, name = _copy_of(source) if is_live else make_registered(source)
     with env:
-        table = _table(env, name)
-        dynamics = from_columns(_columns(table, env, name), episodic=False)
-        steps = _check_by_rollout(env, table, name)
-        start, start_note = _start(env)
+        dynamics = from_columns(_columns(_table(env, name), env, name), episodic=False)
+        trial = Trial(env, name)
+        start, start_note = _start(env.unwrapped, trial.starts())
         defaults = {
             "name": name,
             "start": start,
-            "time_limit": env.spec.max_episode_steps if env.spec else None,
+            "time_limit": trial.time_limit,
             "coordinates": _coordinates(env.unwrapped, dynamics.states.count),
         }
-    note = f"the model is the environment's table, which {steps} real steps agreed with"
+    note = f"the model is the environment's table, which {trial.steps} real steps agreed with"
     notes = (note, *start_note, *dynamics.assumptions)
     return Environment(replace(dynamics, assumptions=notes), defaults)
 
 
-def _title(env: Any) -> str:
-    return str(env.spec.id if env.spec else type(env.unwrapped).__name__)
+def _copy_of(env: Any) -> tuple[Any, str]:
+    """The trial steps and reseeds an environment, so it gets a copy, which draws nothing. Also its name."""
+    core = env.unwrapped
+    name = str(env.spec.id if env.spec else type(core).__name__)
+    _table(env, name)
+    copies: dict[int, Any] = {}
+    try:
+        if isinstance(core, EzPickle):  # its own copy is built anew from its arguments, without any later edit
+            twin = copies[id(core)] = object.__new__(type(core))
+            vars(twin).update(copy.deepcopy(vars(core), copies))
+        env = copy.deepcopy(env, copies)
+    except TypeError as error:
+        raise InputError(f"{name} cannot be copied ({error}), and its table is checked on a copy") from None
+    if env.render_mode == "human":
+        env.unwrapped.render_mode = None
+    return env, name
 
 
 def make_registered(source: Any) -> tuple[Any, str]:
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        raise InputError("this is a vector of environments; give one of them, or its id")
     source = {"id": source} if isinstance(source, str) else source
     if not isinstance(source, Mapping) or not isinstance(source.get("id"), str):
         raise InputError('environment must be {"id": "FrozenLake-v1", "arguments": {...}}')
@@ -87,6 +101,11 @@ def _table(env: Any, name: str) -> Any:
     return env.unwrapped.P
 
 
+def _float(number: Any) -> float:
+    """A narrow float means its own shortest decimal."""
+    return float(str(number) if isinstance(number, np.floating) else number)
+
+
 @cache
 def _intended(probability: float) -> fmpq:
     """The simple fraction that a computed probability stands for: 0.33333333333333337 is 1/3."""
@@ -103,7 +122,7 @@ def _columns(table: Any, env: Any, name: str) -> TransitionColumns:
     for state, action in np.ndindex(states.count, actions.count):
         place = f"{name}: P[{state}][{action}]"
         try:
-            listed = [(float(p), after, float(r), bool(end)) for p, after, r, end in table[state][action]]
+            listed = [(_float(p), after, _float(r), bool(end)) for p, after, r, end in table[state][action]]
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{place} must list (probability, next state, reward, terminated)") from error
         for probability, after, reward, terminated in listed:
@@ -119,39 +138,16 @@ def _columns(table: Any, env: Any, name: str) -> TransitionColumns:
     return TransitionColumns(states, actions, sources, choices, successors, *numbers, place_of)
 
 
-def _check_by_rollout(env: Any, table: Any, name: str) -> int:
-    """Takes each state's least tried action, to reach rare transitions soon. Returns the steps taken."""
-    tries = [[0] * int(env.action_space.n) for _ in range(int(env.observation_space.n))]
-    for state, counts in enumerate(tries):
-        for action in range(len(counts)):
-            counts[action] = 0 if len(table[state][action]) else MOST_STEPS
-    steps = min(max(STEPS_PER_PAIR * len(tries) * len(tries[0]), FEWEST_STEPS), MOST_STEPS)
-    state, _ = env.reset(seed=0)
-    for _ in range(steps):
-        action = tries[state].index(min(tries[state]))
-        tries[state][action] += 1
-        after, reward, terminated, truncated, _ = env.step(action)
-        if not any(
-            p > 0 and end == terminated and listed == after and math.isclose(r, reward, rel_tol=1e-6)
-            for p, listed, r, end in table[state][action]
-        ):
-            raise InputError(
-                f"{name} does not follow its own table: action {action} in state {state} led to state {after} "
-                f"with reward {reward} and terminated={terminated}, which P[{state}][{action}] rules out"
-            )
-        state = env.reset()[0] if terminated or truncated else after
-    return steps
-
-
-def _start(env: Any) -> tuple[Any, tuple[str, ...]]:
+def _start(core: Any, seen: Counter[int]) -> tuple[Any, tuple[str, ...]]:
     """The start distribution if it can be known, and what that assumes."""
-    seen = sorted({int(env.reset()[0]) for _ in range(TRIAL_RESETS)})
-    declared = getattr(env.unwrapped, "initial_state_distrib", None)
-    if declared is not None and all(declared[state] > 0 for state in seen):
-        return [_intended(float(probability)) for probability in declared], ()
+    declared = getattr(core, "initial_state_distrib", None)
+    chances = [] if declared is None else list(map(_float, declared))
+    if not refutes(seen, dict(enumerate(chances))):
+        return list(map(_intended, chances)), ()
     if len(seen) > 1:
         return None, ()
-    return seen[0], (f"all of {TRIAL_RESETS} resets gave state {seen[0]}, so it is the environment's start",)
+    ((state, resets),) = seen.items()
+    return state, (f"all of {resets} resets gave state {state}, so it is the environment's start",)
 
 
 def _coordinates(core: Any, n_states: int) -> Any:

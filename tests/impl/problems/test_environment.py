@@ -1,6 +1,12 @@
+from threading import Lock
+
 import gymnasium
+import numpy as np
 import pytest
 from flint import fmpq
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.utils import EzPickle
+from gymnasium.wrappers import Autoreset, RecordEpisodeStatistics, TimeLimit, TransformReward
 
 import grl_impl as grl
 from grl_spec import InputError
@@ -58,3 +64,93 @@ def test_an_undiscounted_optimal_policy_reaches_the_goal():
 def test_bad_environments(name, arguments, cause):
     with pytest.raises(InputError, match=cause):
         made(name, **arguments)
+
+
+class Coin(gymnasium.Env):
+    """Each step tosses a coin for the next state. `cuts(age, state)` says whether to truncate."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(1)
+
+    def __init__(self, listed=(0.5, 0.5), heads=None, cuts=lambda age, state: False):
+        self.P = [[[(chance, after, 0, False) for after, chance in enumerate(listed)]] for _ in range(2)]
+        self.heads, self.cuts = listed[1] if heads is None else heads, cuts
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age = 0
+        return 0, {}
+
+    def step(self, action):
+        self.age, state = self.age + 1, int(self.np_random.random() < self.heads)
+        return state, self.P[0][0][state][2], False, self.cuts(self.age, state), {}
+
+
+def read(env):
+    return grl.Problem(environment=env, discount=0.9)
+
+
+@pytest.mark.parametrize(
+    ("env", "limit"),
+    [
+        pytest.param(Coin(), None, id="none"),
+        pytest.param(TimeLimit(Coin(), 5), 5, id="unregistered"),
+        pytest.param(TimeLimit(Coin(), 10**6), 10**6, id="never reached"),
+        pytest.param(TimeLimit(gymnasium.make("FrozenLake-v1"), 500), 100, id="nested"),
+        pytest.param(TimeLimit(Coin(cuts=lambda age, state: age >= 3), 5), 3, id="its own counter"),
+        pytest.param(Autoreset(RecordEpisodeStatistics(gymnasium.make("FrozenLake-v1"))), 100, id="autoreset"),
+    ],
+)
+def test_the_time_limit_is_the_one_in_force(env, limit):
+    assert read(env).time_limit == limit
+
+
+def test_cuts_that_are_no_time_limit_are_refused():
+    with pytest.raises(InputError, match="truncates one episode after 1 steps, but not another"):
+        read(Coin(cuts=lambda age, state: state == 1))
+
+
+def test_a_wrapper_that_changes_a_reward_far_from_the_start_is_caught():
+    lake = gymnasium.make("FrozenLake-v1", desc=["SFFFFFFFFFFG", "HHHHHHHHHHHH"])
+    with pytest.raises(InputError, match="to state 11 with reward 10"):
+        read(TransformReward(lake, lambda reward: 10 * reward))
+
+
+def test_wrong_probabilities_of_possible_steps_are_caught():
+    with pytest.raises(InputError, match=r"does not follow its own table: .* far from those of P\[.\]\[0\]"):
+        read(Coin(heads=0.8))
+
+
+def test_a_declared_start_that_resets_do_not_follow_is_not_used():
+    env = Coin()
+    env.initial_state_distrib = [0.5, 0.5]
+    assert read(env).start.row(0) == {0: 1}
+
+
+def test_a_single_precision_probability_means_its_shortest_decimal():
+    assert read(Coin(np.float32([0.1, 0.9]))).dynamics.transitions.row(0) == {0: fmpq(1, 10), 1: fmpq(9, 10)}
+
+
+def test_edits_survive_in_an_environment_that_copies_by_its_arguments():
+    class Rebuilt(Coin, EzPickle):
+        def __init__(self):
+            Coin.__init__(self)
+            EzPickle.__init__(self)
+
+    env = Rebuilt()
+    env.P = [[[(0.5, 0, 7, False), (0.5, 1, 7, False)]]] * 2
+    assert read(TimeLimit(env, 5)).dynamics.expected_rewards.tolist() == [[7], [7]]
+
+
+def test_nothing_is_drawn_during_the_check(monkeypatch):
+    monkeypatch.setattr(FrozenLakeEnv, "render", lambda self: pytest.fail("it was drawn"))
+    env = FrozenLakeEnv(render_mode="human")
+    assert read(env).n_states == 16 and env.render_mode == "human"
+
+
+def test_what_cannot_be_run_is_refused_with_the_cause():
+    with pytest.raises(InputError, match="vector of environments"):
+        read(gymnasium.make_vec("FrozenLake-v1", 2))
+    env = Coin()
+    env.lock = Lock()
+    with pytest.raises(InputError, match="Coin cannot be copied"):
+        read(env)
