@@ -15,6 +15,7 @@ from grl_impl.agents.world import Episode, World
 from grl_impl.kernels.foreign import KernelLike
 from grl_impl.kernels.inputs import as_count
 from grl_impl.numerics.matrices import Array
+from grl_impl.problems.environment_trials import declared_time_limit
 from grl_impl.system.files import FileName
 from grl_spec.errors import InputError
 
@@ -68,9 +69,11 @@ class Agent(TrainingLoop):
 
     def evaluate(self, episodes: int = 50, seed: int = 0, env: Any = None) -> Array:
         """The returns of greedy episodes, in `env` or a copy of the agent's own."""
-        world, first = World(copy.deepcopy(self.env) if env is None else env), as_count("seed", seed, least=0)
+        world, first = World(self._copy_of_env() if env is None else env), as_count("seed", seed, least=0)
         if world.signature != self.world.signature:
             raise InputError("env has other spaces than the agent's own environment")
+        if world.env.unwrapped is self.env.unwrapped:
+            self._running = None  # the episode under way is about to be reset
         return np.array([self._greedy_return(world, first + index) for index in range(as_count("episodes", episodes))])
 
     def save(self, path: FileName) -> None:
@@ -127,9 +130,15 @@ class Agent(TrainingLoop):
         self._scout.restore(part(arrays, "scout"))
         self.critic.values(np.zeros((1, self.world.observations.size)))  # fails now if the shapes do not fit
 
+    def _copy_of_env(self) -> Any:
+        try:
+            return copy.deepcopy(self.env)
+        except TypeError as error:
+            raise InputError(f"the environment cannot be copied ({error}); pass one as `env`") from None
+
     def _greedy_return(self, world: World, seed: int) -> float:
-        state, total, spec = world.reset(seed), 0.0, world.env.spec
-        for number in range((spec and spec.max_episode_steps) or LONGEST_EVALUATION):
+        state, total = world.reset(seed), 0.0
+        for number in range(declared_time_limit(world.env) or LONGEST_EVALUATION):
             state, reward, terminated, truncated = world.step(self._policy.greedy(state), number + 1)
             total += reward
             if terminated or truncated:

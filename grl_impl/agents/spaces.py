@@ -19,7 +19,10 @@ class Observations:
 
     def __init__(self, space: Any) -> None:
         if not _is_flat(space):
-            raise InputError(f"the observation space {space} is not supported; use a box or a discrete space")
+            raise InputError(
+                f"the observation space {space} is not supported; use a box or a discrete space, "
+                "such as gymnasium.wrappers.FlattenObservation gives"
+            )
         self.space, self.size = space, spaces.flatdim(space)
         if not 0 < self.size <= MOST_COORDINATES:
             raise InputError(f"the observation space has {self.size:,} coordinates; the limit is {MOST_COORDINATES:,}")

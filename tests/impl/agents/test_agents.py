@@ -306,3 +306,40 @@ def test_an_interrupted_save_leaves_the_earlier_one_whole(tmp_path, monkeypatch)
 def test_the_defaults_learn(kind, name, steps, least):
     """A random policy scores below −1000 on the pendulum, and about −120 in navigation."""
     assert np.median([kind(name, seed).learn(steps).evaluate(20).mean() for seed in range(3)]) > least
+
+
+def test_evaluating_in_the_training_environment_records_no_false_step():
+    env = TimeLimit(Line(lambda place, action, rng: (place + 1, 0, False), 50), 20)
+    agent = RFQ(env, **SMALL).learn(5)
+    agent.evaluate(1, env=env)
+    steps = agent.learn(5).transitions
+    assert (steps.next_states == steps.states + 1).all()
+
+
+def test_an_evaluation_runs_to_the_time_limit_of_an_unregistered_environment(monkeypatch):
+    monkeypatch.setattr("grl_impl.agents.agent.LONGEST_EVALUATION", 10)
+    assert RFQ(TimeLimit(Line(lambda place, action, rng: (place, 1, False)), 25)).evaluate(1).tolist() == [25]
+
+
+def test_an_environment_that_cannot_be_copied_asks_for_another():
+    env = Line(lambda place, action, rng: (place, 1, True))
+    env.places_to_come = (place for place in range(3))
+    with pytest.raises(InputError, match=r"cannot be copied .* `env`"):
+        RFQ(env).evaluate(1)
+
+
+def test_spaces_that_start_elsewhere_and_a_reused_buffer():
+    class Shifted(gymnasium.Env):
+        observation_space, action_space = spaces.MultiDiscrete([2], start=[-1]), spaces.Discrete(2, start=-1)
+        buffer = np.zeros(1, np.int64)
+
+        def reset(self, *, seed=None, options=None):
+            return self.step(-1)[0], {}
+
+        def step(self, action):
+            self.buffer[0] = action
+            return self.buffer, 0, False, False, {}
+
+    steps = RFQ(Shifted(), **SMALL).learn(30).transitions
+    assert (steps.next_states[:, 1:] == steps.actions).all() and (steps.states[1:] == steps.next_states[:-1]).all()
+    assert set(steps.actions.ravel()) == {0, 1}
