@@ -1,6 +1,7 @@
 """A network's values at one setting of its parameters, with their first and second derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,16 @@ def from_jax(network: Callable[[Any], Any], parameters: Any) -> Derivatives:
     leaves = [as_array(leaf, "parameters") for leaf in jax.tree.leaves(parameters)]
     if not leaves or any(leaf.dtype.kind != "f" for leaf in leaves):
         raise InputError("parameters must be floating-point numbers or arrays, or a tree of them")
-    with jax.enable_x64(True):
+
+    @contextmanager
+    def at_full_precision() -> Iterator[None]:
+        """Accelerators round the factors of a product unless told not to. Both settings are this thread's alone."""
+        # Only for doubles, since the setting also changes what a random key inside the network draws.
+        with jax.enable_x64(has_doubles or jax.config.jax_enable_x64), jax.default_matmul_precision("highest"):
+            yield
+
+    has_doubles = any(leaf.dtype == np.float64 for leaf in leaves)
+    with at_full_precision():
         flat, restored = ravel_pytree(parameters)
 
         def outputs(point: Any) -> Any:
@@ -65,13 +75,25 @@ def from_jax(network: Callable[[Any], Any], parameters: Any) -> Derivatives:
         values = outputs(flat)
         _refuse_if_large(values.size * flat.size)
         jacobian = jax.jit((jax.jacfwd if flat.size < values.size else jax.jacrev)(outputs))(flat)
+        precision = max([precision_of(*leaves), *_spacings(jax, jax.make_jaxpr(outputs)(flat))])
     second = jax.jit(jax.hessian(lambda point, coefficients: (coefficients * outputs(point)).sum()))
 
     def curvature(coefficients: Array) -> Any:
-        with jax.enable_x64(True):
+        with at_full_precision():
             return second(flat, coefficients)
 
-    return from_arrays(values, jacobian, curvature, precision_of(*leaves))
+    return from_arrays(values, jacobian, curvature, precision)
+
+
+def _spacings(jax: Any, program: Any) -> Iterator[float]:
+    """Of the floating type of each result inside a traced program, which may be coarser than what it returns."""
+    for equation in program.eqns:
+        for dtype in (getattr(result.aval, "dtype", bool) for result in equation.outvars):
+            if jax.dtypes.issubdtype(dtype, np.inexact):
+                yield float(jax.numpy.finfo(dtype).eps)
+        for inner in jax.tree.leaves(list(equation.params.values())):
+            if hasattr(inner, "eqns"):
+                yield from _spacings(jax, inner)
 
 
 def _finite(value: Any, place: str) -> Array:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from grl_impl.kernels.inputs import as_number, as_numbers
 from grl_impl.learners.sampling import ENDED, outcomes_of
 from grl_impl.numerics.matrices import Array, Mask, densified
 from grl_impl.problems.problem import Problem
@@ -69,6 +70,8 @@ class GymWorld:
 
         if not isinstance(getattr(env, "action_space", None), spaces.Discrete):
             raise InputError(f"train_dqn takes a Problem, or an environment with Discrete actions, not {env!r:.60}")
+        if not env.observation_space.is_np_flattenable:
+            raise InputError(f"the observation space {env.observation_space} cannot be flattened to one vector")
         self._env, self._flatten = env, spaces.flatten
         self._seed: int | None = seed
 
@@ -78,10 +81,11 @@ class GymWorld:
 
     def step(self, action: int) -> tuple[View, float, bool, bool]:
         observation, reward, terminated, truncated, _ = self._env.step(int(self._env.action_space.start + action))
-        return self._view(observation), float(reward), bool(terminated), bool(truncated)
+        return self._view(observation), as_number("the environment's reward", reward), bool(terminated), bool(truncated)
 
     def _view(self, observation: Any) -> View:
-        inputs = np.array(self._flatten(self._env.observation_space, observation), np.float32)
+        flat = self._flatten(self._env.observation_space, observation)
+        inputs = as_numbers("the environment's observation", flat).astype(np.float32)
         return View(inputs, np.ones(self._env.action_space.n, bool))
 
 

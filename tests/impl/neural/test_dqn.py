@@ -61,3 +61,21 @@ def test_it_learns_an_environment_and_repeats_with_its_seed():
 def test_bad_input(keys):
     with pytest.raises(InputError):
         grl.train_dqn(CHAIN, **keys)
+
+
+@pytest.mark.parametrize("part", ["reward", "observation"])
+def test_a_nan_from_the_environment_is_not_called_a_blow_up(part):
+    env, wrappers = gymnasium.make("CartPole-v1"), gymnasium.wrappers
+    spoilt = {
+        "reward": wrappers.TransformReward(env, lambda reward: np.nan),
+        "observation": wrappers.TransformObservation(env, lambda state: state * np.nan, None),
+    }
+    with pytest.raises(InputError, match=f"the environment's {part}"):
+        grl.train_dqn(spoilt[part], steps=3)
+
+
+def test_observations_of_no_fixed_length_are_refused():
+    env = gymnasium.make("CartPole-v1")
+    env.observation_space = gymnasium.spaces.Sequence(gymnasium.spaces.Discrete(2))
+    with pytest.raises(InputError, match="cannot be flattened"):
+        grl.train_dqn(env)

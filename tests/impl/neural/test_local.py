@@ -119,4 +119,31 @@ grl.train_dqn(problem)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == ["diverges", "True"]
-    assert done.stderr.strip().endswith("pip install 'grl-verified[neural]'")
+    assert done.stderr.strip().endswith("pip install equinox jax optax")
+
+
+@pytest.mark.parametrize("coarse", ["float32", "bfloat16"])
+def test_the_tolerance_follows_the_coarsest_type_inside_a_network(coarse):
+    import jax
+
+    rng = np.random.default_rng(0)
+    left, right = rng.standard_normal((7, 2)).astype(coarse), rng.standard_normal((2, 5)).astype(coarse)
+    network = jax.jit(lambda weights: (left @ (right @ weights.astype(coarse))).astype(weights.dtype))
+    report = grl.analyze_network(BAIRD.replace(target_policy=BAIRD.behavior), network, np.zeros(5))
+    assert report.verdict == "undecided" and report.tolerance == 64 * float(jax.numpy.finfo(coarse).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_network_runs_at_its_full_precision_and_jaxs_settings_stay(dtype):
+    import jax
+
+    def settings():
+        return jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision
+
+    def network(weight):
+        inside.add(settings())
+        return weight * np.array([1, 2], dtype)
+
+    before, inside = settings(), set()
+    assert grl.analyze_network(grl.load("example:w-2w"), network, dtype(0)).verdict == "diverges"
+    assert inside == {(dtype is np.float64, "highest")} and settings() == before
