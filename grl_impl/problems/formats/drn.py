@@ -39,6 +39,7 @@ def read(path: Path, options: ReadOptions) -> dict[str, Any]:
     kind = sections["type"].lower()
     if kind == "pomdp":
         body = re.sub(r"\{\d+\}", "", body)
+    body = re.sub(r'".*?"', _one_word, body).replace(" []", "")  # PRISM writes [] where there is no reward model
     rows = WordRows.of(body.replace(", ", ",").replace(":", " : "), 4, "//", heading.count("\n") + 1)
     states, choices, moves, state_of_choice, choice_of_move = _nest(rows)
     _check_counts(sections, states, choices)
@@ -60,6 +61,11 @@ def read(path: Path, options: ReadOptions) -> dict[str, Any]:
         (*hidden, reward_note, *start_notes, *actions.notes),
     )
     return {"transitions": columns, "start": start}
+
+
+def _one_word(quoted: re.Match[str]) -> str:
+    """A label may be in quotes, and then may hold spaces."""
+    return "_".join(quoted[0].strip('"').split())
 
 
 def _sections(heading: str) -> dict[str, str]:

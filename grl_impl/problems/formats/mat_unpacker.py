@@ -16,9 +16,12 @@ DEEPEST_STRUCT = 4
 
 def unpack(source: Path, target: Path) -> None:
     members: dict[str, Any] = {}
-    for name, value in matlab.loadmat(source, appendmat=False).items():
-        if not name.startswith("__"):
-            members |= _members(_own_name(value) if isinstance(value, matlab.MatlabOpaque) else name, value)
+    with source.open("rb") as file:
+        variables = matlab.varmats_from_mat(file)
+    for _, variable in variables:  # one at a time, since SciPy gives every object the same name
+        for name, value in matlab.loadmat(variable).items():
+            if not name.startswith("__"):
+                members |= _members(_own_name(value) if isinstance(value, matlab.MatlabOpaque) else name, value)
     write_members(target, members, compressed=False)
 
 

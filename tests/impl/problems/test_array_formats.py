@@ -276,3 +276,28 @@ def test_objects_are_known_by_their_attributes():
     assert same(grl.load(SimpleNamespace(**rows, beta=0.9, s_indices=states, a_indices=actions)), **meant)
     with pytest.raises(InputError, match=r"arrays go to grl\.Problem"):
         grl.load(P)
+
+
+def matlab_object(name):
+    """As MATLAB saves a table or a string: flags, three names, and an array."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    names = b"".join(element(1, text) for text in (name, b"MCOS", b"table"))
+    return element(14, element(6, struct.pack("<II", 17, 0)) + names + element(14, b""))
+
+
+def test_rewards_in_a_matlab_object_are_not_lost_behind_a_later_object(tmp_path):
+    savemat(content := io.BytesIO(), {"P": np.eye(2)})
+    (tmp_path / "m.mat").write_bytes(content.getvalue() + matlab_object(b"R") + matlab_object(b"author"))
+    with pytest.raises(InputError, match="'R' is a MATLAB object"):
+        grl.load(tmp_path / "m.mat", discount=0.9, layout="SS")
+
+
+def test_matlabs_logical_arrays_and_doubles_stored_as_bytes(tmp_path):
+    available = np.array([[True, False], [True, True], [True, True]])
+    arrays = {"P": np.uint8([[2, 3], [3, 1], [1, 2]]), "R": np.full((3, 2), 200, np.uint8), "available": available}
+    savemat(tmp_path / "m.mat", arrays)
+    dynamics = grl.load(tmp_path / "m.mat", discount=0.9).dynamics
+    assert (dynamics.available == available).all() and dynamics.outcomes(2) == ({2: 1}, {2: 200})

@@ -280,3 +280,13 @@ def test_mangled_files_load_or_are_refused(load, kind, rounds):
         except InputError:
             refused += 1
     assert refused > rounds / 4
+
+
+def test_a_quoted_label_is_one_label(load):
+    labelled = DRN.replace("0.1] initial", '0.1] "before init ends"')
+    assert load({"m.drn": labelled}, reward_model="fuel").start.row(0) == {1: 1}
+
+
+def test_prisms_empty_lists_of_rewards_are_no_rewards(load):
+    text = "@type: DTMC\n@reward_models\n\n@nr_states\n1\n@model\nstate 0 init\n\taction 0 []\n\t\t0 : 1\n"
+    assert load({"m.drn": text}).dynamics.expected_rewards.tolist() == [[0]]
