@@ -63,7 +63,7 @@ def command(
             found = sweep(problem, learner, vary=vary, between=between, budget=budget, executor=executor)
         print_json(sweep_json(found)) if as_json else click.echo(sweep_text(found, width))
         return
-    ranges = {"x_between": between, "y_between": against_between}
+    ranges: dict[str, Any] = {"x_between": between, "y_between": against_between}
     with connected(cluster) as executor:
         chart = stability_map(
             problem, learner, x=vary, y=against, points=points or 100, budget=budget, executor=executor, **ranges
