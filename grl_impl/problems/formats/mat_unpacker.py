@@ -17,7 +17,7 @@ DEEPEST_STRUCT = 4
 def unpack(source: Path, target: Path) -> None:
     members: dict[str, Any] = {}
     with source.open("rb") as file:
-        variables = matlab.varmats_from_mat(file)
+        variables: list[tuple[str, Any]] = matlab.varmats_from_mat(file)
     for _, variable in variables:  # one at a time, since SciPy gives every object the same name
         for name, value in matlab.loadmat(variable).items():
             if not name.startswith("__"):
