@@ -100,6 +100,16 @@ def row_lengths(matrix: Matrix) -> Array:
     return np.diff(matrix.indptr) if matrix.format == "csr" else np.bincount(matrix.indices, minlength=matrix.shape[0])
 
 
+def row_sums(matrix: Matrix) -> Array:
+    """For short sparse rows, a product is several times faster than SciPy's sum."""
+    return np.asarray(matrix.sum(axis=1) if is_dense(matrix) else matrix @ np.ones(matrix.shape[1]))
+
+
+def any_in_rows(table: Mask) -> Mask:
+    """For many short rows, a product is several times faster than NumPy's `any`."""
+    return np.asarray(table @ np.ones(table.shape[1], bool))
+
+
 def by_rows(matrix: Matrix) -> Rows:
     """A sparse matrix for a compiled loop. Unsigned indices spare Numba its test for negative ones."""
     rows = matrix.tocsr()
@@ -138,6 +148,15 @@ def multiply(left: Matrix, right: Matrix) -> Matrix:
     b, transpose_b = column_major(right)
     # BLAS writes by columns, so asking for the transposed product gives rows, as NumPy does.
     return blas_routine("gemm", a, b)(1, b, a, trans_a=not transpose_b, trans_b=not transpose_a).T
+
+
+def entrywise_product(left: Matrix, right: Matrix) -> Matrix:
+    """CSR matrices of one pattern need no merging of their rows."""
+    if is_dense(left) or is_dense(right) or not left.format == right.format == "csr":
+        return left * right
+    if not (np.array_equal(left.indptr, right.indptr) and np.array_equal(left.indices, right.indices)):
+        return left * right
+    return sparse.csr_array((left.data * right.data, left.indices, left.indptr), shape=left.shape)
 
 
 def require_room_for_product(left: Matrix, right: Matrix) -> None:

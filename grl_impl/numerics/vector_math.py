@@ -80,6 +80,22 @@ def _emit_polynomial(typing_context: Any, coefficients: Any, x: Any) -> Any:
 _polynomial: Callable[[tuple[float, ...], float], float] = intrinsic(_emit_polynomial)
 
 
+def _emit_fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+_fused: Callable[[float, float, float], float] = intrinsic(_emit_fused)
+
+
+@inlined
+def fused(a: float, b: float, c: float) -> float:
+    """a·b + c with one rounding, on any processor. For compiled code only."""
+    return _fused(a, b, c)
+
+
 @inlined
 def _bits(x: float) -> int:
     return np.float64(x).view(np.int64)  # type: ignore[return-value]

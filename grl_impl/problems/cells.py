@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from grl_impl.numerics.rationals import LARGEST, Numbers
@@ -64,6 +65,8 @@ class Cells:
             return self._filled(raw, _as_integers_if_all(_without(raw, ("",))))
         if raw.dtype == pl.String:
             raw = raw.str.strip_chars()
+        elif raw.dtype == pl.Float64 and self.column.kind in ("number", "exact") and _are_in_range(raw):
+            return raw.alias(self.column.name)
         elif raw.dtype.is_float():
             raw = raw.fill_nan(None)
         readers = {"label": self._labels, "number": self._numbers, "exact": self._exact, "flag": self._flags}
@@ -85,7 +88,8 @@ class Cells:
             integers = raw.cast(pl.Int64, strict=False)
             if integers.null_count() == raw.null_count() and (raw.dtype.is_integer() or (integers == raw).all()):
                 return integers
-        text = raw.cast(pl.String)
+        if (text := _as_integers_if_all(raw.cast(pl.String))).dtype != pl.String:
+            return text
         text = _without(text, NO_LABEL if self.column.may_be_empty and not self.column.may_be_named_na else ("",))
         labels = _as_integers_if_all(self._plain_integers(text))
         return unprotected(labels) if labels.dtype == pl.String else labels
@@ -106,10 +110,12 @@ class Cells:
         if raw.dtype.is_numeric():
             self._refuse(raw, (raw != 0) & (raw != 1), "must be true or false")
             return raw != 0
-        text = self._plain_integers(_without(raw, MISSING)).str.to_lowercase()
+        spellings = raw.drop_nulls().unique()
+        text = self._plain_integers(_without(spellings, MISSING)).str.to_lowercase()
         flags = text.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
-        self._refuse(raw, flags.is_null() & text.is_not_null(), "must be true or false")
-        return flags
+        if len(wrong := spellings.filter(flags.is_null() & text.is_not_null())):
+            self._refuse(raw, raw.is_in(wrong.implode()), "must be true or false")
+        return raw.replace_strict(spellings, flags, default=None, return_dtype=pl.Boolean)
 
     def _numbers(self, raw: pl.Series) -> pl.Series:
         exact = self._exact(raw)
@@ -159,6 +165,11 @@ def read_together(readers: Sequence[Cells], columns: Sequence[pl.Series]) -> lis
     return [reader.read(column) for reader, column in zip(readers, columns, strict=True)]
 
 
+def _are_in_range(floats: pl.Series) -> bool:
+    values = floats.to_numpy()  # with NaN for a null, which fails every comparison
+    return bool(values.min(initial=0) >= -LARGEST and values.max(initial=0) <= LARGEST)
+
+
 def _as_integers_if_all(text: pl.Series) -> pl.Series:
     return text.cast(pl.Int64) if text.str.contains(INTEGER).all() else text
 
@@ -188,7 +199,11 @@ def exact_numbers(values: pl.Series) -> Numbers:
 def stacked(pieces: Sequence[pl.Series]) -> pl.Series:
     """Pieces of a column, or columns of a kind, end to end. As text they all keep their meaning."""
     alike = len({piece.dtype for piece in pieces}) == 1
-    return pl.concat([piece if alike else piece.cast(pl.String) for piece in pieces])
+    whole = pl.concat([piece if alike else piece.cast(pl.String) for piece in pieces])
+    if whole.n_chunks() > 1 and whole.dtype in (pl.Int64, pl.Float64) and not whole.has_nulls():
+        # In one piece, which NumPy can view. Its large pages fill several times faster than those of Polars.
+        return pl.Series(whole.name, np.concatenate([chunk.to_numpy() for chunk in whole.get_chunks()]))
+    return whole
 
 
 def protected(names: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -69,9 +69,12 @@ def head_of(file: BinaryIO) -> list[Line]:
 
 def blocks(file: BinaryIO, size: int, stop: int) -> Iterator[bytes]:
     """From the present position. None ends inside a quoted cell."""
-    while file.tell() < stop and (block := file.read(min(size, stop - file.tell()))):
-        if file.tell() < stop:
-            block += _rest_of_line(file)
+    while (start := file.tell()) < stop:
+        file.seek(min(start + size, stop))
+        length = min(file.tell() + len(_rest_of_line(file)), stop) - start  # found first, so that nothing is copied
+        file.seek(start)
+        if not (block := file.read(length)):
+            return
         if b'"' in block and count_of('"', block) % 2:
             block += _rest_of_quote(file, stop)
         yield block
@@ -99,19 +102,17 @@ def _rest_of_quote(file: BinaryIO, stop: int) -> bytes:
     return b""
 
 
-def read_regular(
-    block: bytes, first_line: int, dialect: Dialect, types: Mapping[int, type[pl.DataType]], decimal_comma: bool
-) -> tuple[pl.DataFrame, Array] | None:
-    """The rows and their lines, or None unless each line is one row whose cells have these types."""
+def read_regular(block: bytes, first_line: int, dialect: Dialect) -> tuple[pl.DataFrame, Array] | None:
+    """The rows, as text, and their lines. None unless each line is one row."""
     separator, used = dialect.separator, len(dialect.header)
     has_comments = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
     if not dialect.is_regular or has_comments or (b'"' in block and not _is_well_quoted(block, separator)):
         return None
-    schema = {str(position): types.get(position, pl.String) for position in range(dialect.width)}
+    schema = dict.fromkeys(map(str, range(dialect.width)), pl.String)
     try:
         # Under a header of ours, the first row neither sets the width nor passes for the mark of a compressed file.
         text = separator.join(schema).encode() + b"\n" + block
-        frame = pl.read_csv(text, separator=separator, schema=schema, decimal_comma=decimal_comma)
+        frame = pl.read_csv(text, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
     if b'"' in block and frame.height != count_of("\n", block) + (not block.endswith(b"\n")):

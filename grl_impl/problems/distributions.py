@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from flint import fmpq
 
-from grl_impl.numerics.matrices import Array, Mask, densified, distinct_rows, is_dense, longest_row
+from grl_impl.numerics.matrices import Array, Mask, densified, distinct_rows, is_dense, longest_row, row_sums
 from grl_impl.numerics.rationals import Numbers, SparseRow, exact_sum, nearest_float
 from grl_impl.problems.number_columns import MOST_NAMED
 from grl_impl.problems.short_decimals import ONE, gaps_in_units
@@ -84,7 +84,7 @@ def read_distributions(
     sums: Array | None = None,
 ) -> Distributions:
     """Checks the rows of a non-negative matrix. `remedy` is offered for a row that falls short."""
-    sums = numbers.floats.sum(axis=1) if sums is None else sums
+    sums = row_sums(numbers.floats) if sums is None else sums
     checked = np.ones(len(sums), bool) if ignored is None else ~ignored
     terms = longest_row(numbers.floats)
     # Where a shortfall has a meaning, only the usual rounding is excused, not the worst possible.
@@ -123,8 +123,10 @@ def read_distributions(
 
 def _settle_short_decimals(numbers: Numbers, rows: Array, gaps: Array) -> Array:
     """Those of `rows` that sum to 1 or whose digits explain why not, as integers show. It corrects their `gaps`."""
-    units, reach = gaps_in_units(numbers, rows)
-    settled = (units == 0) | ((-reach <= units) & (units < reach) & (np.abs(units) <= int(WIDEST_GAP * ONE)))
+    if not len(rows):
+        return rows
+    units, is_rounding = gaps_in_units(numbers, rows)
+    settled = is_rounding & (np.abs(units) <= int(WIDEST_GAP * ONE))
     gaps[rows[settled]] = units[settled] / ONE
     return np.asarray(rows[settled])
 

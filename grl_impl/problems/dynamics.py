@@ -9,7 +9,19 @@ import numpy as np
 from flint import fmpq
 
 from grl_impl.numerics.enclosure import Enclosure
-from grl_impl.numerics.matrices import Array, Mask, densified, diagonal_matrix, from_entries, is_dense, multiply
+from grl_impl.numerics.matrices import (
+    Array,
+    Mask,
+    Matrix,
+    any_in_rows,
+    densified,
+    diagonal_matrix,
+    entrywise_product,
+    from_entries,
+    is_dense,
+    multiply,
+    row_sums,
+)
 from grl_impl.numerics.rationals import Numbers, SparseRow, exact_sum
 from grl_impl.numerics.rounding import accumulated
 from grl_impl.problems.action_weights import ActionWeights
@@ -39,7 +51,7 @@ class Dynamics:
     assumptions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for state in np.flatnonzero(~self.available.any(axis=1))[:1]:
+        for state in np.flatnonzero(~any_in_rows(self.available))[:1]:
             raise InputError(
                 f"{self.states.mention(state)} has no available action; "
                 "if episodes end there, set 'episodic' to true and leave it an action whose row is zero"
@@ -63,17 +75,21 @@ class Dynamics:
         rewards, moves, count = self.rewards.floats, self.transitions, self.states.count
         if not self.rewards_by_outcome:
             return densified(rewards).reshape(self.available.shape)
-        on_moves = (moves.numbers.floats * rewards[:, :count]).sum(axis=1) * moves.scales
-        on_endings = densified(rewards[:, count:]).sum(axis=1) * moves.lacking
-        expected: Array = (on_moves + on_endings).reshape(self.available.shape)
-        return expected
+        expected = row_sums(self._paid_on_moves()) * moves.scales
+        if rewards.shape[1] > count:
+            expected += row_sums(rewards[:, count:]) * moves.lacking
+        return np.asarray(expected.reshape(self.available.shape))
+
+    def _paid_on_moves(self) -> Matrix:
+        """Each move's number times its reward."""
+        moves, rewards = self.transitions.numbers.floats, self.rewards.floats
+        return entrywise_product(moves, rewards if rewards.shape == moves.shape else rewards[:, : self.states.count])
 
     def rewards_on_arrival(self, pair_weights: Array) -> Array:
         """For each state, the rewards of the moves into it. `pair_weights` must hold the rows' scales."""
-        moves = self.transitions.numbers.floats
         if self.rewards_by_outcome:
-            return np.asarray((moves * self.rewards.floats[:, : self.states.count]).T @ pair_weights)
-        return np.asarray(multiply(moves.T, pair_weights * self.expected_rewards.ravel()))
+            return np.asarray(self._paid_on_moves().T @ pair_weights)
+        return np.asarray(multiply(self.transitions.numbers.floats.T, pair_weights * self.expected_rewards.ravel()))
 
     def exact_reward(self, pair: int, moves: SparseRow) -> fmpq:
         """The expected reward of a pair whose exact transitions are `moves`."""

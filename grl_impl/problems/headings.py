@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from grl_impl.problems.cells import Column
 from grl_impl.problems.delimited import SEPARATORS, Line
@@ -10,6 +11,7 @@ from grl_spec.errors import InputError, unknown_name
 MOST_TITLE_LINES = 200
 
 
+@lru_cache(4096)
 def plain_heading(heading: str) -> str:
     """So that Next State, next_state and nextState are one heading. s' stays apart from s."""
     return re.sub(r"[\s_\-.\ufeff]", "", heading.casefold().replace("’", "'")).removeprefix("'")

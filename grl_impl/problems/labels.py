@@ -13,20 +13,32 @@ from grl_impl.problems.names import Names
 
 def names_in(kind: str, columns: Sequence[pl.Series]) -> Names:
     """Integers in increasing order, and other names as they first come."""
-    labels = stacked(columns).drop_nulls()
-    if labels.dtype != pl.String:
-        numbers = labels.to_numpy()
-        if numbers.min() == 0 and numbers.max() < len(numbers) and np.bincount(numbers).all():
-            return Names(kind, int(numbers.max()) + 1)
-    return Names.mentioned(kind, None, labels.unique(maintain_order=True).to_list())
+    if all(column.dtype != pl.String for column in columns) and (count := _count_from_zero(columns)):
+        return Names(kind, count)
+    return Names.mentioned(kind, None, stacked(columns).drop_nulls().unique(maintain_order=True).to_list())
+
+
+def _count_from_zero(columns: Sequence[pl.Series]) -> int | None:
+    """How many integers these are, if they run from 0 and leave none out."""
+    numbers = [column.drop_nulls().to_numpy() for column in columns]
+    most = max(part.max(initial=0) for part in numbers)
+    if min(part.min(initial=0) for part in numbers) < 0 or most >= sum(map(len, numbers)):
+        return None
+    occurs = np.zeros(most + 1, bool)
+    for part in numbers:
+        occurs[part] = True
+        if occurs.all():
+            return len(occurs)
+    return None
 
 
 def positions(labels: pl.Series, names: Names, place: Callable[[int], str]) -> Array:
     """An empty cell is at -1. A label that `names` lacks is refused, with its place."""
     if names.labels is None:
         found = labels.cast(pl.Int64, strict=False)
-        if not found.is_between(0, names.count - 1).all():
-            found = found.set(~found.is_between(0, names.count - 1).fill_null(True), None)
+        if not found.has_nulls() and (numbers := found.to_numpy()).view(np.uint64).max(initial=0) < names.count:
+            return numbers
+        found = found.set(~found.is_between(0, names.count - 1).fill_null(True), None)
     else:
         found = labels.cast(pl.String).cast(pl.Enum(names.labels), strict=False).to_physical().cast(pl.Int64)
     rows = (found.is_null() & labels.is_not_null()).arg_true()

@@ -174,6 +174,13 @@ def as_matrix(entries: Numbers, rows: Array, columns: Array, shape: tuple[int, i
     """A sparse matrix, from entries that are sorted by row and column."""
     if not (nonzero := entries.floats != 0).all():
         entries, rows, columns = taken(entries, nonzero), rows[nonzero], columns[nonzero]
-    index = np.int32 if max(*shape, len(rows)) < 2**31 else np.int64
-    ends = np.concatenate([[0], np.bincount(rows, minlength=shape[0]).cumsum()]).astype(index)
-    return replace(entries, floats=sparse.csr_array((entries.floats, columns.astype(index), ends), shape=shape))
+    parts = entries.floats, columns.astype(np.int32 if shape[1] < 2**31 else np.int64), row_starts(rows, shape[0])
+    return replace(entries, floats=sparse.csr_array(parts, shape=shape))
+
+
+def row_starts(rows: Array, count: int) -> Array:
+    """Where each of `count` rows starts among these sorted ones, and where the last stops."""
+    stops = np.flatnonzero(np.append(rows[1:] != rows[:-1], len(rows) > 0))
+    starts = np.zeros(count + 1, np.int32 if len(rows) < 2**31 else np.int64)
+    starts[1:][rows[stops]] = stops + 1
+    return np.maximum.accumulate(starts)

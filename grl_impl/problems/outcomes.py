@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from flint import fmpq
+from scipy import sparse
 
-from grl_impl.numerics.matrices import Array, Mask
+from grl_impl.numerics.matrices import Array, Mask, any_in_rows
 from grl_impl.numerics.rationals import LARGEST, Numbers
 from grl_impl.problems.distributions import Distributions, read_distributions
 from grl_impl.problems.dynamics import ENDING_HINT, Dynamics
 from grl_impl.problems.names import Names
 from grl_impl.problems.number_columns import (
-    as_matrix,
     exact_entries,
     refuse_rows,
+    row_starts,
     taken,
     weighted_means,
     with_entries,
@@ -56,6 +58,25 @@ class _Outcomes:
     column: Array
     probability: Numbers
     reward: Numbers
+    n_pairs: int
+
+    def at(self, rows: Array) -> "_Outcomes":
+        numbers = taken(self.probability, rows), taken(self.reward, rows)
+        return _Outcomes(self.pair[rows], self.column[rows], *numbers, self.n_pairs)
+
+    @cached_property
+    def repeats(self) -> Mask:
+        """For each row but the first, whether it is the outcome of the row before."""
+        return np.asarray((self.pair[1:] == self.pair[:-1]) & (self.column[1:] == self.column[:-1]))
+
+    @cached_property
+    def starts(self) -> Array:
+        return row_starts(self.pair, self.n_pairs)
+
+    def matrix(self, entries: Numbers, width: int, columns: Array | None = None) -> Numbers:
+        """With a row for each pair. Matrices of the same outcomes share their pattern."""
+        parts = entries.floats, self.column if columns is None else columns, self.starts
+        return replace(entries, floats=sparse.csr_array(parts, shape=(self.n_pairs, width)))
 
 
 def check_size(n_states: int, n_actions: int) -> None:
@@ -69,20 +90,23 @@ def from_columns(columns: TransitionColumns, episodic: bool) -> Dynamics:
     probability, reward = _checked_numbers(columns)
     pair = _checked_pairs(columns)
     available = np.zeros((states.count, actions.count), bool)
-    available.flat[pair] = True
-    terminal = _terminal_states(columns, probability, np.asarray(~available.any(axis=1)))
+    available.ravel()[pair] = True
+    terminal = _terminal_states(columns, probability, ~any_in_rows(available))
 
     def place_of(index: int) -> str:
         state, action = divmod(index, actions.count)
         return f"the probability of the transitions from {states.mention(state)}, {actions.mention(action)}"
 
-    listed = _sorted(pair, np.where(columns.next_state == ENDS, states.count, columns.next_state), probability, reward)
-    # Each outcome has a column of its own, so that none are merged before their digits are judged.
-    apart = as_matrix(listed.probability, listed.pair, np.arange(len(listed.pair)), (available.size, len(pair)))
+    column = columns.next_state.astype(np.int32)
+    column[ending := column == ENDS] = states.count
+    listed, width = _sorted(_Outcomes(pair, column, probability, reward, available.size)), states.count + 1
+    apart = listed.matrix(listed.probability, width)
+    if listed.repeats.any():  # each gets a column of its own, so that none are merged before their digits are judged
+        apart = listed.matrix(listed.probability, len(listed.pair), np.arange(len(listed.pair)))
     checked = read_distributions(apart, place_of, may_lack=episodic, ignored=~available.ravel(), remedy=ENDING_HINT)
-    merged = _with_exact_endings(_merged(listed), checked, states.count)
-    moves = _moves(merged, checked.complete, states.count)
-    rewards = as_matrix(merged.reward, merged.pair, merged.column, (available.size, states.count + 1))
+    merged = _with_exact_endings(_merged(listed), checked, states.count) if ending.any() else _merged(listed)
+    moves = _moves(merged, checked.complete, states.count, checked.sums if merged is listed else None)
+    rewards = merged.matrix(merged.reward, width if ending.any() else states.count)
     available[list(terminal)] = True
     notes = (*columns.assumptions, *filter(None, [checked.note]))
     return Dynamics(states, actions, moves, available, rewards, True, terminal, notes)
@@ -104,7 +128,8 @@ def _checked_pairs(columns: TransitionColumns) -> Array:
     _check_range("state", columns.state, 0, columns.states.count - 1, columns.place_of)
     _check_range("action", columns.action, 0, columns.actions.count - 1, columns.place_of)
     _check_range("next state", columns.next_state, ENDS, columns.states.count - 1, columns.place_of)
-    return columns.state.astype(np.int64) * columns.actions.count + columns.action.astype(np.int64)
+    pair = np.multiply(columns.state, columns.actions.count, dtype=np.int32, casting="unsafe")  # see `MOST_PAIRS`
+    return np.add(pair, columns.action, out=pair, casting="unsafe")
 
 
 def _check_range(name: str, values: Array, least: float, most: float, place_of: Callable[[int], str]) -> None:
@@ -112,7 +137,8 @@ def _check_range(name: str, values: Array, least: float, most: float, place_of: 
         wanted = "not be negative" if values[row] < 0 == least else f"be from {least:.15g} to {most:.15g}"
         return f"{place_of(row)}: the {name} is {values[row]}, but must {wanted}"
 
-    refuse_rows(~((values >= least) & (values <= most)), fault_in)
+    if not least <= values.min() <= values.max() <= most:
+        refuse_rows(~((values >= least) & (values <= most)), fault_in)
 
 
 def _terminal_states(columns: TransitionColumns, probability: Numbers, without_actions: Mask) -> tuple[int, ...]:
@@ -126,21 +152,21 @@ def _terminal_states(columns: TransitionColumns, probability: Numbers, without_a
     return tuple(np.flatnonzero(without_actions).tolist())
 
 
-def _sorted(pair: Array, column: Array, probability: Numbers, reward: Numbers) -> _Outcomes:
+def _sorted(listed: _Outcomes) -> _Outcomes:
     """Without the outcomes that cannot happen."""
-    keys = pair * (int(column.max()) + 1) + column.astype(np.int64, copy=False)
-    if (keys[1:] >= keys[:-1]).all() and probability.floats.all():
-        return _Outcomes(pair, column, probability, reward)
-    order = np.argsort(keys, kind="stable")
-    order = order[probability.floats[order] > 0]
-    return _Outcomes(pair[order], column[order], taken(probability, order), taken(reward, order))
+    pair, column, chances = listed.pair, listed.column, listed.probability.floats
+    falls = (pair[1:] < pair[:-1]) | ((pair[1:] == pair[:-1]) & (column[1:] < column[:-1]))
+    if not falls.any():
+        return listed if chances.min() > 0 else listed.at(chances > 0)
+    order = np.argsort(pair.astype(np.int64) << 32 | column, kind="stable")
+    return listed.at(order[chances[order] > 0])
 
 
 def _merged(listed: _Outcomes) -> _Outcomes:
     """Outcomes with one successor add their probabilities, and weigh their rewards by them."""
-    first = (np.diff(listed.pair, prepend=-1) != 0) | (np.diff(listed.column, prepend=-1) != 0)
-    if first.all():
+    if not listed.repeats.any():
         return listed
+    first = np.append(True, ~listed.repeats)
     group = first.cumsum() - 1
     sizes = np.bincount(group)
     repeated, members = np.flatnonzero(sizes > 1), np.flatnonzero(sizes[group] > 1)
@@ -153,7 +179,7 @@ def _merged(listed: _Outcomes) -> _Outcomes:
     totals, means = weighted_means(taken(listed.probability, rest), taken(listed.reward, rest), lengths[~easy])
     probability = with_entries(probability, repeated[~easy], totals)
     reward = with_entries(taken(listed.reward, first), repeated[~easy], means)
-    return _Outcomes(listed.pair[first], listed.column[first], probability, reward)
+    return _Outcomes(listed.pair[first], listed.column[first], probability, reward, listed.n_pairs)
 
 
 def _with_exact_endings(merged: _Outcomes, checked: Distributions, n_states: int) -> _Outcomes:
@@ -189,16 +215,17 @@ def _with_short_decimals_renormalised(merged: _Outcomes, chosen: Mask) -> tuple[
     units, totals = in_units(taken(merged.probability, members), lengths)
     total = np.repeat(totals, lengths)
     rounded = np.abs(total - ONE) > 0
-    shares = quotients(units[rounded], total[rounded].astype(np.int64))
+    shares = quotients(units[rounded], total[rounded])
     probability = with_numbers(merged.probability, members[rounded], shares)
     return replace(merged, probability=probability), pairs[~np.isnan(totals)]
 
 
-def _moves(merged: _Outcomes, complete: Mask, n_states: int) -> Distributions:
-    moving = merged.column < n_states
-    entries = replace(taken(merged.probability, moving), literal=True)
-    matrix = as_matrix(entries, merged.pair[moving], merged.column[moving], (len(complete), n_states))
-    never_ends = complete.copy()
-    never_ends[merged.pair[~moving]] = False
-    rows = read_distributions(matrix, str, may_lack=True, ignored=never_ends)
+def _moves(merged: _Outcomes, complete: Mask, n_states: int, sums: Array | None) -> Distributions:
+    """`sums` are those of the merged rows, if they are known."""
+    never_ends, ending = complete.copy(), merged.column == n_states
+    if ending.any():
+        never_ends[merged.pair[ending]] = False
+        merged, sums = merged.at(~ending), None
+    matrix = merged.matrix(replace(merged.probability, literal=True), n_states)
+    rows = read_distributions(matrix, str, may_lack=True, ignored=never_ends, sums=sums)
     return Distributions(matrix, rows.sums, never_ends, np.where(never_ends, 0, rows.lacking))

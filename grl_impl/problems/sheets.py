@@ -13,25 +13,28 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
+from grl_impl.numerics.matrices import Array
 from grl_impl.problems import delimited
 from grl_impl.problems.batches import Batch, Part, Sheet
 from grl_impl.problems.cells import Column, decimal_mark, protected
 from grl_impl.problems.delimited import Dialect, Line
 from grl_impl.problems.formats.sizes import MOST_BYTES
 from grl_impl.problems.headings import best_header
-from grl_impl.problems.native_parsing import Types, likely_types, safe_types
 from grl_impl.problems.parquet_sheet import open_parquet
+from grl_impl.problems.scanning import is_worth_scanning, scan
 from grl_impl.system.files import FileName, drafted, read_bytes
 from grl_spec.errors import InputError
 
 __all__ = ["Batch", "Column", "Part", "Sheet", "open_sheet", "write_sheet"]
 
-BATCH_BYTES = 2**24
+BATCH_BYTES = 2**23
 MOST_COLUMNS = 100_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
@@ -58,31 +61,47 @@ class TextSheet(Sheet):
 
     def batches(self, part: Part | None = None) -> Iterator[Batch]:
         part = part or self.whole
-        numeric = [position for position, column in self.columns.items() if column.kind in ("number", "exact")]
-        decimal = self.decimal or decimal_mark(row[position] for row in self.sample for position in numeric)
-        types = likely_types(self.columns, self.sample)
         line = part.first_line
         with opened(self.path, self.piped) as file:
             file.seek(part.start)
             for block in delimited.blocks(file, BATCH_BYTES, part.stop):
-                batch = self._batch(block, line, types, decimal, (file.tell() - part.start) / (part.stop - part.start))
-                line += delimited.count_of("\n", block)
+                batch, count = self.batch_of(block, line)
+                line += count
                 if len(batch.lines):
-                    yield batch
+                    yield replace(batch, share=(file.tell() - part.start) / (part.stop - part.start))
 
-    def _batch(self, block: bytes, line: int, types: Types, decimal: str | None, share: float) -> Batch:
+    @cached_property
+    def _marks(self) -> tuple[str | None, str]:
+        """The decimal mark, if it is known, and otherwise the marks that may group digits."""
+        numeric = [position for position, column in self.columns.items() if column.kind in ("number", "exact")]
+        decimal = self.decimal or decimal_mark(row[position] for row in self.sample for position in numeric)
         # Where semicolons part the cells, 1.234 may well be a thousand and more.
-        doubtful = ".," if self.dialect.separator == ";" else ","
-        points_may_group = (decimal == "," or (decimal is None and "." in doubtful)) and b"." in block
-        if points_may_group or decimal == self.dialect.separator:
-            types = {position: kind for position, kind in types.items() if kind != pl.Float64}
-        types = safe_types(types, self.columns, block, self.dialect.separator)
-        for attempt in (types, {})[: 1 + bool(types)]:  # as text, one odd cell such as 1/3 costs no pass in Python
-            if regular := delimited.read_regular(block, line, self.dialect, attempt, decimal == ","):
-                with suppress(InputError):  # read again, to skip what is no row or to quote the cell as it is written
-                    return self._typed(regular[0], Batch(*regular, "line", share), decimal, doubtful)
+        return decimal, ".," if self.dialect.separator == ";" else ","
+
+    def batch_of(self, block: bytes, line: int) -> tuple[Batch, int]:
+        """The rows in these whole lines, and how many lines they are."""
+        plain = self._scanned(block)
+        regular: tuple[pl.DataFrame, Array] | None = plain, np.arange(line, line + plain.height)
+        # What is not ASCII must be checked, also in a column that nobody wants.
+        is_checked = plain.width == self.dialect.width or block.isascii()
+        if not (0 < plain.width == len(self.columns) and is_checked):
+            regular = delimited.read_regular(block, line, self.dialect)
+        count = plain.height or delimited.count_of("\n", block)
+        if regular:
+            raw, lines = regular
+            with suppress(InputError):  # read again, to skip what is no row or to quote the cell as it is written
+                return self._typed(raw.with_columns(plain), Batch(raw, lines, "line", 1), *self._marks), count
         raw, lines = delimited.read_irregular(block, line, self.dialect)
-        return self._typed(raw, Batch(raw, lines, "line", share), decimal, doubtful)
+        return self._typed(raw, Batch(raw, lines, "line", 1), *self._marks), count
+
+    def _scanned(self, block: bytes) -> pl.DataFrame:
+        dialect, (decimal, doubtful) = self.dialect, self._marks
+        is_plain = dialect.is_regular and dialect.width == len(dialect.header)
+        if not (is_plain and is_worth_scanning(len(block), self.whole.stop)):
+            return pl.DataFrame()
+        point = decimal or ("" if "." in doubtful else ".")
+        kinds = {position: column.kind for position, column in self.columns.items()}
+        return scan(block, dialect.width, kinds, dialect.separator, "" if point == dialect.separator else point)
 
 
 def open_sheet(

@@ -122,7 +122,9 @@ def _rows_of(sheet: Sheet) -> Batch:
 def _without_minus_one(rows: Batch, episodic: bool) -> Batch:
     """Among states numbered from 0, the successor -1 of an ending is no further state."""
     frame = rows.frame
-    if pl.String in (frame["state"].dtype, frame["next_state"].dtype) or (frame["state"] < 0).any():
+    if pl.String in (frame["state"].dtype, frame["next_state"].dtype):
+        return rows
+    if not (frame["next_state"] == -1).any() or (frame["state"] < 0).any():
         return rows
     flagged = pl.col("terminated").fill_null(False) if "terminated" in frame else pl.lit(False)
     nowhere = (pl.col("next_state") == -1).fill_null(False) & (flagged | episodic)
@@ -133,14 +135,19 @@ def _without_minus_one(rows: Batch, episodic: bool) -> Batch:
 
 def _successors(rows: Batch, states: Names, state: Array, probability: Numbers, episodic: bool) -> Array:
     """In an episodic table, entering a state with no rows of its own ends the episode."""
-    successor = positions(rows.frame["next_state"], states, rows.place)
-    ends = rows.frame["terminated"].fill_null(False).to_numpy() if "terminated" in rows.frame else False
-    unflagged = (successor == -1) & ~np.asarray(ends)
-    refuse_rows(unflagged, lambda row: f"{rows.place(row)} has no next_state", "; if the episode ends, set terminated")
-    stranded = (np.bincount(state, minlength=states.count) == 0)[successor] & ~np.asarray(ends)
-    refuse_rows(
-        stranded & (probability.floats > 0) & (not episodic),
-        lambda row: f"{rows.place(row)} leads to {states.mention(successor[row])}, which has no rows of its own",
-        "; if episodes end there, give --episodic, or add a column terminated",
-    )
-    return np.where(ends | stranded, ENDS, successor)
+    frame, successor = rows.frame, positions(rows.frame["next_state"], states, rows.place)
+    ends = frame["terminated"].fill_null(False).to_numpy() if "terminated" in frame else np.zeros(len(state), bool)
+    if frame["next_state"].has_nulls():
+        remedy = "; if the episode ends, set terminated"
+        refuse_rows((successor == -1) & ~ends, lambda row: f"{rows.place(row)} has no next_state", remedy)
+    has_rows = np.zeros(states.count, bool)
+    has_rows[state] = True
+    if not has_rows.all():
+        stranded = ~has_rows[successor] & ~ends
+        refuse_rows(
+            stranded & (probability.floats > 0) & (not episodic),
+            lambda row: f"{rows.place(row)} leads to {states.mention(successor[row])}, which has no rows of its own",
+            "; if episodes end there, give --episodic, or add a column terminated",
+        )
+        ends = ends | stranded
+    return np.where(ends, ENDS, successor) if ends.any() else successor

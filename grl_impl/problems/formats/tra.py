@@ -10,6 +10,7 @@ import polars as pl
 
 from grl_impl.numerics.matrices import Array
 from grl_impl.numerics.rationals import Numbers
+from grl_impl.problems.cells import Kind
 from grl_impl.problems.distributions import Distributions
 from grl_impl.problems.formats.catalogue import ReadOptions
 from grl_impl.problems.formats.checker_models import (
@@ -57,8 +58,10 @@ def _read_rows(text: str) -> tuple[WordRows, bool, tuple[int, ...]]:
     """The transitions, whether they have choices, and PRISM's counts. Storm has the model's type in their place."""
     if declared := re.match(r"\s*# Transitions \((\w+)\)", text):
         require_kind(declared[1], ("dtmc", "mdp"))
-    rows = WordRows.of(text, 6)
-    header, place = rows.words(0), rows.place_of(0)
+    if not (first := re.search(r"^[ \t]*[^#\s].*\n?", text, re.MULTILINE)):
+        raise InputError("is empty")
+    line = text.count("\n", 0, first.start()) + 1
+    header, place, body = first[0].split(), f"line {line}", text[first.end() :]
     if len(header) == 1 and header[0].isalpha():
         require_kind(header[0], ("dtmc", "mdp"))
         has_choices, counts = header[0].lower() == "mdp", []
@@ -69,7 +72,10 @@ def _read_rows(text: str) -> tuple[WordRows, bool, tuple[int, ...]]:
             f"{place}: expected 'dtmc', 'mdp', 'states transitions' or 'states choices transitions', "
             f"not {' '.join(header)!r:.60}; games and POMDPs are not read from .tra files"
         )
-    rows = rows.without_first()
+    kinds: list[Kind] = ["label"] * (2 + has_choices)
+    if rows := WordRows.scanned(body, [*kinds, "exact"], line + 1):
+        return rows, has_choices, tuple(counts)
+    rows = WordRows.of(body, 6, first_line=line + 1)
     if not len(rows):
         raise InputError("has no transitions")
     if any(item.startswith("[") for item in rows.words(0)):
@@ -108,7 +114,7 @@ def _refuse_rates(state: Array, probability: Numbers) -> None:
 
 
 def _actions(rows: WordRows, moves: Moves) -> Actions:
-    labels = rows.column(4)
+    labels = rows.frame.get_column("4", default=pl.Series([None], dtype=pl.String).new_from_index(0, len(rows)))
     if labels.null_count() < len(labels):
         a_row_of = np.empty(moves.n_states * moves.most_choices, np.int64)
         a_row_of[moves.pair] = np.arange(len(rows))

@@ -1,5 +1,6 @@
 """Lines of words, as model checkers write them, parsed in bulk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,9 @@ import polars as pl
 
 from grl_impl.numerics.matrices import Array
 from grl_impl.numerics.rationals import Numbers
+from grl_impl.problems.cells import Kind
 from grl_impl.problems.number_columns import column_of_text, refuse_rows
+from grl_impl.problems.scanning import is_worth_scanning, scan
 from grl_spec.errors import InputError
 
 SPACE = ord(" ")
@@ -41,6 +44,22 @@ class WordRows:
         )
         return cls(frame.with_row_index("line", first_line).filter(~word(0).str.starts_with(comment)))
 
+    @classmethod
+    def scanned(cls, text: str, kinds: Sequence[Kind], first_line: int) -> Self | None:
+        """Much faster, if the text is long and each line has just such numbers. They are then held as numbers."""
+        if not is_worth_scanning(len(text), len(text)):
+            return None
+        content = text.encode()
+        frame = scan(
+            content.replace(b" \n", b"\n") if b" \n" in content[:200] else content,
+            len(kinds),
+            dict(enumerate(kinds)),
+            " ",
+        )
+        if frame.width < len(kinds) or any(column.has_nulls() for column in frame):
+            return None
+        return cls(frame.with_row_index("line", first_line))
+
     def __len__(self) -> int:
         return self.frame.height
 
@@ -56,7 +75,7 @@ class WordRows:
     def words(self, row: int) -> list[str]:
         if not len(self):
             raise InputError("is empty")
-        return [text for text in self.frame.row(row)[1:] if text is not None]
+        return [str(text) for text in self.frame.row(row)[1:] if text is not None]
 
     def column(self, position: int) -> pl.Series:
         return self.frame[str(position)]
@@ -73,9 +92,12 @@ class WordRows:
         values: Array = texts.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
         refuse_rows(
             (values < 0) | (values >= count),
-            lambda row: f"{self.place_of(row)}: the {kind} must be from 0 to {count - 1}, not {texts[row]!r:.40}",
+            lambda row: f"{self.place_of(row)}: the {kind} must be from 0 to {count - 1}, not {str(texts[row])!r:.40}",
         )
         return values.astype(np.int64, copy=False)
 
     def numbers(self, position: int) -> Numbers:
-        return column_of_text(self.column(position), self.place_of)
+        column = self.column(position)
+        if column.dtype == pl.Float64:
+            return Numbers(column.to_numpy().copy(), literal=True)
+        return column_of_text(column, self.place_of)

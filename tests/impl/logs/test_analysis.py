@@ -293,10 +293,9 @@ def test_partitions_leave_the_replay_as_it_is(suffix, log, tmp_path, small_parts
     assert np.array_equal(parted.A, whole.A) and parted.log.notes == whole.log.notes == []
 
 
-@pytest.fixture(params=[0, 2], ids=["every line parsed", "distinct lines parsed"])
-def with_late_line(request, log, tmp_path, monkeypatch):
-    """Analyses a long CSV file with one more line, past those from which its types are guessed."""
-    monkeypatch.setattr("grl_impl.logs.plain.MOST_DISTINCT_SHARE", request.param)
+@pytest.fixture
+def with_late_line(either_reader, log, tmp_path, monkeypatch):
+    """Analyses a long CSV file with one more line, past its head."""
 
     def analysed(line, size, newline="\n"):
         lines = pl.concat([pl.DataFrame(log)] * 4).cast({"truncated": pl.Int8}).write_csv().splitlines()

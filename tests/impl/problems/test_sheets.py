@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from grl_impl.numerics.rationals import rational
-from grl_impl.problems import delimited, native_parsing, parquet_sheet, sheets
+from grl_impl.problems import delimited, parquet_sheet, scanning, sheets
 from grl_impl.problems.number_columns import exact_entries
 from grl_impl.problems.sheets import Column, open_sheet, write_sheet
 from grl_spec.errors import InputError
@@ -37,7 +37,7 @@ SAVED = {
 
 
 @pytest.fixture
-def sheet_of(tmp_path):
+def sheet_of(tmp_path, either_reader):
     def make(text, columns=COLUMNS, **options):
         (tmp_path / "table.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         return open_sheet(tmp_path / "table.csv", columns, **options)
@@ -51,7 +51,8 @@ def test_a_table_as_people_save_it(sheet_of, name):
 
 
 @pytest.mark.parametrize("name", ["clean", "no last newline", "windows"])
-def test_a_clean_file_is_parsed_by_polars_alone(sheet_of, monkeypatch, name):
+def test_a_large_clean_file_is_never_read_as_text(sheet_of, monkeypatch, name):
+    monkeypatch.setattr(scanning, "LEAST_BYTES", 0)
     monkeypatch.delattr(delimited, "read_irregular")
     monkeypatch.delattr(pl.Series, "str")
     assert sheet_of(SAVED[name]).gathered(10).frame.rows() == ROWS
@@ -99,7 +100,6 @@ def test_leading_zeros_make_a_name(sheet_of):
 @pytest.mark.parametrize("name", ["007", "+7", "-07", " 07", '"007"'])
 def test_a_padded_name_is_kept_wherever_it_first_comes(sheet_of, monkeypatch, name):
     monkeypatch.setattr(delimited, "HEAD_LINES", 2)
-    monkeypatch.setattr(native_parsing, "WINDOW_BYTES", 8)
     for before in (1, 2, *range(20, 26)):
         labels = (
             sheet_of("s\n" + "17\n" * before + name + "\n17" * (before - 1), COLUMNS[:1]).gathered(99).frame["state"]
@@ -111,7 +111,6 @@ def test_a_padded_name_is_kept_wherever_it_first_comes(sheet_of, monkeypatch, na
 @pytest.mark.parametrize("marks", [",.", ";,", ",,"])
 def test_digits_are_kept_wherever_they_first_come(sheet_of, monkeypatch, text, marks):
     monkeypatch.setattr(delimited, "HEAD_LINES", 2)
-    monkeypatch.setattr(native_parsing, "WINDOW_BYTES", 8)
     lines = "".join(f'0{marks[0]}"{cell.replace(".", marks[1])}"\n' for cell in ("0.5", text))
     rows = sheet_of(f"s{marks[0]}p\n{lines}", [COLUMNS[0], Column("p", "exact")]).gathered(9)
     assert exact_entries(rows.numbers("p"), np.arange(2)) == [rational("0.5"), rational(text)]
@@ -120,6 +119,7 @@ def test_digits_are_kept_wherever_they_first_come(sheet_of, monkeypatch, text, m
 
 def test_short_numbers_are_never_read_as_text(sheet_of, monkeypatch):
     sheet = sheet_of("s,p\n100,0.000123\n2005,-1e-05\n", [COLUMNS[0], Column("p", "exact")])
+    monkeypatch.setattr(scanning, "LEAST_BYTES", 0)
     monkeypatch.delattr(pl.Series, "str")
     assert sheet.gathered(9).numbers("p").floats.tolist() == [0.000123, -1e-5]
 
