@@ -32,6 +32,7 @@ EXTREMES = 24
 ROUNDING = 1e-13  # of the matrix's norm
 MOST_WEIGHTS = 300  # the test finds the eigenvalues of five hundred matrices
 MOST_KEPT = 2**14  # entries of the moments of one draw
+GROUP_ENTRIES = 2**16  # draws are made together, in groups whose arrays stay in the cache
 
 Obstacle = Literal[
     "short", "unlisted", "unvisited", "mixing", "noise", "unseen", "uncovered", "unexplored", "size", "idle"
@@ -55,7 +56,8 @@ class Sample:
     """What the test needs of a log. Features are in an orthonormal basis of the span of those that were updated."""
 
     rows: int
-    moments: Callable[[Array], Array]  # from a weight for each batch
+    moments: Callable[[Array], Array]  # [draw][moment][feature][feature], from weights [draw][batch]
+    draw_entries: int  # of the largest array that one draw needs on the way
     series: Array  # [block][statistic]: slow summaries of where the process is
     extremes: Array  # [point][feature]: the most outlying features
     discount: float
@@ -132,10 +134,11 @@ class _Test:
     def __init__(self, sample: Sample, step: OneStep) -> None:
         self._sample, self._step = sample, step
         weights = np.random.default_rng(0).gamma(WEIGHT_SHAPE, size=(DRAWS, BATCHES))
-        self.estimate = sample.moments(np.ones(BATCHES))
+        self.estimate = sample.moments(np.ones((1, BATCHES)))[0]
+        self._group = max(1, GROUP_ENTRIES // max(sample.draw_entries, self.estimate.size))
 
-        def drawn(draw: int) -> Array:
-            return sample.moments(weights[draw])
+        def drawn(first: int) -> Array:
+            return sample.moments(weights[first : first + self._group])
 
         self._drawn = cache(drawn) if self.estimate.size <= MOST_KEPT else drawn  # each is needed twice
         matrix = step.matrix(self.estimate)
@@ -144,18 +147,24 @@ class _Test:
         self.margin = float(self.margins(self.estimate)[0])
 
     def margins(self, moments: Array) -> Array:
-        """Ascending: the eigenvalues' real parts, or 1 − |λ| for a map. For a solver, how far A is from singular."""
+        """Ascending: the eigenvalues' real parts, or 1 − |λ| for a map. For a solver, how far A is from singular.
+
+        Any leading axes of `moments` are kept.
+        """
         matrix, kind = self._step.matrix(moments), self._step.learner.kind
-        if not np.isfinite(matrix).all():  # a long period can overflow
-            return np.full(len(matrix), -np.finfo(float).max / 4)
+        is_finite = np.isfinite(matrix).all(axis=(-2, -1))[..., None]  # a long period can overflow
+        matrix = np.where(is_finite[..., None], matrix, 0)
         if kind == "solve":
-            return np.array([np.linalg.slogdet(matrix)[0] * self._orientation * np.linalg.norm(matrix, -2)])
-        values = np.linalg.eigvals(matrix)
-        return np.sort(values.real if kind == "flow" else 1 - np.abs(1 - values))
+            signs = np.linalg.slogdet(matrix)[0] * self._orientation
+            margins = signs[..., None] * np.linalg.svdvals(matrix)[..., -1:]
+        else:
+            values = np.linalg.eigvals(matrix)
+            margins = np.sort(values.real if kind == "flow" else 1 - np.abs(1 - values))
+        return np.where(is_finite, margins, -np.finfo(float).max / 4)
 
     def draws(self, added: Array | int) -> Array:
-        draws = tracked(range(DRAWS), "Resampling the log")
-        return np.array([self.margins(self._drawn(draw) + added) for draw in draws])
+        groups = tracked(range(0, DRAWS, self._group), "Resampling the log")
+        return np.concatenate([self.margins(self._drawn(first) + added) for first in groups])
 
     def is_clear(self, draws: Array) -> bool:
         """Noise scatters a cluster of eigenvalues near zero to both sides, so that some is unstable in every draw.
@@ -179,21 +188,24 @@ class _Test:
     def worst_missed(self) -> Array:
         """The moments of the move between outlying features that does the verdict most harm, at the unseen weight."""
         sample, side = self._sample, math.copysign(1, self.margin)
-        sources = list(sample.extremes)
-        successors = [*(sample.extremes * sample.discount), np.zeros(sample.extremes.shape[1])]
+        sources = sample.extremes
+        successors = np.vstack([sources * sample.discount, np.zeros(sources.shape[1])])
 
-        def move(x: Array, later: Array) -> Array:
-            moments = np.array([np.outer(x, x), np.outer(x, later)] * (len(self.estimate) // 2))
-            return np.asarray(moments * (sample.unseen + sample.uncovered))
+        def moves(x: Array, later: Array) -> Array:
+            pair = [x[:, :, None] * other[:, None] for other in (x, later)]
+            return np.asarray(np.stack(pair * (len(self.estimate) // 2), axis=1) * (sample.unseen + sample.uncovered))
 
-        def left(pair: tuple[Array, Array]) -> float:
-            return side * float(self.margins(self.estimate + move(*pair))[0])
+        def worst(x: Array, later: Array) -> tuple[Array, Array]:
+            x, later = np.broadcast_arrays(x, later)
+            groups = (slice(first, first + self._group) for first in range(0, len(x), self._group))
+            left = [side * self.margins(self.estimate + moves(x[group], later[group]))[:, 0] for group in groups]
+            found = [np.concatenate(left).argmin()]
+            return x[found], later[found]
 
-        worst = sources[0], successors[0]
+        x = sources[:1]
         for _ in range(2):
-            worst = min(((worst[0], later) for later in successors), key=left)
-            worst = min(((x, worst[1]) for x in sources), key=left)
-        return move(*worst)
+            x, later = worst(sources, worst(x, successors)[1])
+        return np.asarray(moves(x, later)[0])
 
 
 def _interval(draws: Array) -> tuple[Array, Array]:

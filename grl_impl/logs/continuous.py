@@ -88,15 +88,16 @@ class ContinuousLog:
             batches[batch] += basis.T @ part @ basis
 
         def moments(weights: Array) -> Array:
-            return np.asarray(np.tensordot(weights / (weights @ sizes), batches, 1))
+            return np.asarray(np.tensordot(weights / (weights @ sizes)[:, None], batches, 1))
 
         assert sums.extremes is not None
         points = sums.extremes @ basis
         return Sample(
             rows=self._rows,
             moments=moments,
+            draw_entries=batches[0].size,
             series=self._statistics[:, 2:] / np.maximum(self._statistics[:, :1], 1),
-            extremes=outlying(points, moments(np.ones(BATCHES))[0]),
+            extremes=outlying(points, moments(np.ones((1, BATCHES)))[0, 0]),
             discount=self._discount,
             unseen=MISSED_EVENTS * max(sums.ratio_range[1], 1) / self._rows,
             uncovered=self._uncovered,

@@ -48,6 +48,8 @@ class Counted:
         self.action = self.action_of[actions]
         self.pair = self.state * legend.actions.count + self.action
         _, self._one_a_pair, self._pair_number = np.unique(self.pair, return_index=True, return_inverse=True)
+        self._by_pair = grouping(self._pair_number, len(self._one_a_pair))
+        self._by_state = grouping(self.state, legend.states.count)
         known = np.array(legend.states.labels or range(legend.states.count)).astype(str)
         self.unshown = ~np.isin(known, np.array(seen.states).astype(str)) & (legend.listed is None or legend.listed)
         self.unshown[self.state_of[valued]] = False
@@ -70,8 +72,8 @@ class Counted:
         return self.question.is_on_policy or self.legend.behavior is not None or "behavior_prob" in self.columns
 
     def frequencies(self, counts: Array) -> tuple[Array, Array]:
-        """How often each move's pair occurs, and its state."""
-        return np.bincount(self._pair_number, counts)[self._pair_number], np.bincount(self.state, counts)[self.state]
+        """How often each move's pair occurs, and its state. `counts` may have a column for each of several logs."""
+        return (self._by_pair @ counts)[self._pair_number], (self._by_state @ counts)[self.state]
 
     @cached_property
     def target(self) -> Array:
@@ -147,6 +149,11 @@ class Counted:
             return np.array([rational(value) for value in values.tolist()])[codes]
         counts = (part.astype(int).tolist() for part in self.frequencies(self.counts))
         return np.array(list(map(fmpq, *counts)))
+
+
+def grouping(groups: Array, count: int) -> sparse.csc_array:
+    """The matrix that adds up the entries of each group."""
+    return sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
 
 
 def _positions(names: Names, codes: Array, labels: list[Label], size: int) -> Array:

@@ -19,7 +19,7 @@ from grl_impl.logs.confidence import (
     Sample,
     outlying,
 )
-from grl_impl.logs.counted import Counted
+from grl_impl.logs.counted import Counted, grouping
 from grl_impl.logs.moments import span_of
 from grl_impl.logs.question import INDEPENDENT_NOTE, ON_POLICY_NOTE, SAME_RATIO, Evidence
 from grl_impl.logs.shuffled import Flows
@@ -94,33 +94,39 @@ class DiscreteLog:
         log, rows, size = self._log, int(self._log.counts.sum()), self._log.nodes.shape[0]
         points, discount, moves = self._log.nodes @ self._basis, nearest_float(log.question.discount), len(log.source)
         order, state = np.argsort(log.source, kind="stable"), np.unique(log.state, return_inverse=True)[1]
-        pattern = np.maximum(log.successor, 0)[order], np.searchsorted(log.source[order], np.arange(size + 1))
-        chain, onward = sparse.csr_array((np.zeros(moves), *pattern), shape=(size, size)), discount * ~log.ends
+        successors, lengths = np.maximum(log.successor, 0)[order], np.bincount(log.source, minlength=size)
+        by_source, onward = grouping(log.source, size), discount * ~log.ends[:, None]
 
         def products(weights: Array) -> list[Array]:
-            chain.data[:] = (weights * onward)[order]
-            return [(points.T * np.bincount(log.source, weights, size)) @ points, points.T @ (chain @ points)]
+            """From weights [move][draw]. The draws' chains are stacked into one matrix."""
+            draws = weights.shape[1]
+            pattern = np.tile(successors, draws), np.cumulative_sum(np.tile(lengths, draws), include_initial=True)
+            chains = sparse.csr_array(((weights * onward)[order].T.ravel(), *pattern), shape=(draws * size, size))
+            own = (by_source @ weights).T[:, :, None] * points
+            return [points.T @ own, points.T @ (chains @ points).reshape(own.shape)]
 
         def moments(batch_weights: Array) -> Array:
-            counts = self._by_move @ batch_weights
+            weights = batch_weights.T
+            counts = self._by_move @ weights
             if self._drift is not None:  # by other weights, since rows that were drawn singly have both kinds of noise
-                change = self._drift @ (np.roll(batch_weights, 1) / batch_weights.mean() - 1)
+                change = self._drift @ (np.roll(weights, 1, axis=0) / weights.mean(axis=0) - 1)
                 counts *= np.exp(change.clip(-MOST_DRIFT, MOST_DRIFT))[state]
-            counts /= counts.sum()
+            counts /= counts.sum(axis=0)
             plain = products(counts) if self._step.needs_plain_moments else []
-            return np.array(products(counts * self._estimated_ratios(counts)) + plain)
+            return np.stack(products(counts * self._estimated_ratios(counts)) + plain, axis=1)
 
-        visits = log.blocks @ sparse.csr_array((np.ones(moves), log.source, np.arange(moves + 1)), shape=(moves, size))
+        visits = log.blocks @ by_source.T
         # A node that few blocks have may well be due several more stays, each as long as its mean one.
         stays, possible = (visits > 0).sum(axis=0), self._possible_nodes()
         rare = float((visits.sum(axis=0) / np.maximum(stays, 1))[stays <= MISSED_EVENTS].sum())
-        largest_ratio = max(float(self._estimated_ratios(log.counts).max()), 1)
+        largest_ratio = max(float(self._estimated_ratios(log.counts[:, None]).max()), 1)
         is_finding = bool((stays == 1).any() or log.uncovered)
         return Sample(
             rows=rows,
             moments=moments,
+            draw_entries=max(moves, points.size),
             series=_slow_modes(visits),
-            extremes=outlying(points[possible], moments(np.ones(BATCHES))[0]),
+            extremes=outlying(points[possible], moments(np.ones((1, BATCHES)))[0, 0]),
             discount=discount,
             unseen=MISSED_EVENTS * (largest_ratio + rare) / rows,
             uncovered=0 if log.of_actions else log.uncovered,
@@ -138,13 +144,14 @@ class DiscreteLog:
         return np.union1d(states, log.successor[~log.ends])
 
     def _estimated_ratios(self, counts: Array) -> Array:
-        log, ratios = self._log, np.ones(len(counts))
+        """From counts [move][draw]."""
+        log, ratios = self._log, np.ones(counts.shape)
         if not (log.of_actions or log.question.is_on_policy):
             of_pair, of_state = log.frequencies(counts)
-            ratios = log.target * of_state / of_pair
+            ratios = log.target[:, None] * of_state / of_pair
         if self._step.ratio_clip is None:
             return ratios
-        excess = (log.ratios if log.knows_behavior else ratios) / float(self._step.ratio_clip)
+        excess = (log.ratios[:, None] if log.knows_behavior else ratios) / float(self._step.ratio_clip)
         return np.asarray(ratios / np.maximum(excess, 1))
 
 

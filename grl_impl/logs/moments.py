@@ -65,8 +65,8 @@ class OneStep:
         return isinstance(self.learner, TwoVectorLearner)
 
     def matrix(self, moments: Array) -> Array:
-        """From the moments, stacked."""
-        size, parts = moments.shape[1], list(map(_Floats, moments))
+        """From the moments, stacked. Any further leading axes are kept."""
+        size, parts = moments.shape[-1], list(map(_Floats, np.moveaxis(moments, -3, 0)))
         process = _FloatProcess(Moments(*(parts * 2)[:4]), _Floats(np.zeros((size, 1))), _Floats(np.eye(size)))
         matrix: Array = process.system_of(self.learner)[0].entries
         return matrix
@@ -151,13 +151,13 @@ class MomentProcess:
 
 @dataclass(frozen=True)
 class _Floats:
-    """An array that a learner's exact parameters can multiply."""
+    """A matrix, or a stack of them, that a learner's exact parameters can multiply."""
 
     entries: Array
 
     @property
     def T(self) -> "_Floats":
-        return _Floats(self.entries.T)
+        return _Floats(self.entries.mT)
 
     def __add__(self, other: "_Floats") -> "_Floats":
         return _Floats(self.entries + other.entries)
@@ -174,10 +174,12 @@ class _Floats:
 
 class _FloatProcess(MomentProcess):
     def least_squares(self, gram: _Floats, right: _Floats) -> _Floats:
-        return _Floats(np.linalg.lstsq(gram.entries, right.entries)[0])
+        return _Floats(np.linalg.pinv(gram.entries, rtol=None) @ right.entries)
 
     def geometric_sum(self, matrix: _Floats, terms: int) -> Any:
         return geometric_sum(matrix, self.eye, terms)
 
     def blocks(self, rows: Sequence[Sequence[_Floats]]) -> _Floats:
-        return _Floats(np.vstack([np.hstack([block.entries for block in row]) for row in rows]))
+        leading = np.broadcast_shapes(*(block.entries.shape[:-2] for row in rows for block in row))
+        alike = [[np.broadcast_to(block.entries, leading + block.entries.shape[-2:]) for block in row] for row in rows]
+        return _Floats(np.block(alike))

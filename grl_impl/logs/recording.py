@@ -6,8 +6,9 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import chain, islice, repeat
+from operator import add, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from grl_impl.problems.problem import Problem
 from grl_impl.problems.recipes import whole_number
 from grl_impl.problems.sheets import MOST_COLUMNS, write_sheet
 from grl_impl.problems.sources import names_a_file, table_in
-from grl_impl.system.files import FileName
+from grl_impl.system.files import FileName, writable
 from grl_impl.system.progress import tracked
 from grl_spec.errors import InputError
 
@@ -54,8 +55,9 @@ def record(
     as `analyze_log` takes. `discount` is needed only by the policies that are made from optimal values.
     """
     steps, seed = whole_number(steps, "steps", 1, 10**12), whole_number(seed, "seed", 0, 2**63)
-    if Path(path).suffix.lower() not in SUFFIXES or Path(path).is_dir() or not Path(path).parent.is_dir():
-        raise InputError(f"{path}: a log is written to a .csv, .tsv or .parquet file, in a folder that exists")
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: a log is written to a .csv, .tsv or .parquet file")
+    writable(path)
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise InputError("record takes a single environment, and not a vector of them")
     is_live = isinstance(env, gymnasium.Env)
@@ -116,40 +118,43 @@ def _sizes(space: spaces.Space[Any]) -> list[int]:
     raise InputError(f"a log has columns of numbers, which a {type(space).__name__} space does not give")
 
 
-def _numbers(space: spaces.Space[Any], value: Any) -> list[float]:
-    if isinstance(space, spaces.Discrete):
-        return [int(value) - int(space.start)]
+def _reader(space: spaces.Space[Any]) -> Callable[[Any], Numbers]:
+    """From an observation to its numbers. The space is looked at once, and not at each step."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return [number for key, part in _parts(space) for number in _numbers(part, value[key])]
-    return list(np.ravel(np.subtract(value, getattr(space, "start", 0))).tolist())
+        readers = [(key, _reader(part)) for key, part in _parts(space)]
+        return lambda value: tuple(number for key, read in readers for number in read(value[key]))
+    if isinstance(space, spaces.Discrete):
+        first = int(space.start)
+        return lambda value: (int(value) - first,)
+    start = getattr(space, "start", 0)
+    return lambda value: tuple(np.subtract(value, start).ravel().tolist())
 
 
 def _rows(env: Any, observed: _Flat, actor: Actor, seed: int) -> Iterator[tuple[Any, ...]]:
-    def numbers(observation: Any) -> Numbers:
-        return tuple(_numbers(observed.space, observation))
-
-    now, space = numbers(env.reset(seed=seed)[0]), env.action_space
+    numbers, as_action = _reader(observed.space), _action_maker(env.action_space)
+    now = numbers(env.reset(seed=seed)[0])
     while True:
         action, chance = actor(now)
-        observation, reward, terminated, truncated, _ = env.step(_as_action(space, action))
+        observation, reward, terminated, truncated, _ = env.step(as_action(action))
         later = numbers(observation)
-        yield now, action, float(reward), later, bool(terminated), bool(truncated), chance
+        yield now, action, float(reward), bool(terminated), bool(truncated), chance, later
         now = numbers(env.reset()[0]) if terminated or truncated else later
 
 
-def _as_action(space: Any, action: Any) -> Any:
-    """A continuous action is logged as it was drawn, since that is what its density is of."""
+def _action_maker(space: Any) -> Callable[[Any], Any]:
+    """From the logged action to the environment's. A continuous one is logged unclipped, as its density is."""
     if isinstance(space, spaces.Discrete):
-        return action + int(space.start)
+        return partial(add, int(space.start))
     if isinstance(space, spaces.Box):
-        return np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
-    numbers = np.reshape(np.unravel_index(action, _sizes(space)), space.shape)
-    return (numbers + getattr(space, "start", 0)).astype(space.dtype)
+        return lambda action: np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
+    sizes, start = _sizes(space), getattr(space, "start", 0)
+    return lambda action: (np.reshape(np.unravel_index(action, sizes), space.shape) + start).astype(space.dtype)
 
 
 def _frame(rows: list[tuple[Any, ...]], observed: _Flat) -> pl.DataFrame:
-    now, actions, rewards, later, terminated, truncated, chances = map(np.array, zip(*rows, strict=True))
-    now, later = now.astype(float), later.astype(float)
+    seen, *logged, reached = (list(map(itemgetter(column), rows)) for column in range(len(rows[0])))
+    now, later = (np.fromiter(chain.from_iterable(each), float).reshape(len(rows), -1) for each in (seen, reached))
+    actions, rewards, terminated, truncated, chances = map(np.array, logged)
     taken = (
         {"action": actions} if actions.ndim == 1 else {f"action_{axis}": part for axis, part in enumerate(actions.T)}
     )
@@ -183,11 +188,12 @@ def _actor(env: Any, observed: _Flat, policy: Any, discount: Any, random: np.ran
         return chances.tolist(), chances.cumsum().tolist()
 
     choices_at = choices if table is None else lru_cache(STATES_REMEMBERED)(choices)
+    uniforms = chain.from_iterable(random.random(1024).tolist() for _ in repeat(None))
     is_same_everywhere = table is not None and len(table) == 1
 
     def act(now: Numbers) -> tuple[int, float]:
         chances, totals = choices_at(() if is_same_everywhere else now)
-        action = bisect(totals, random.random() * totals[-1])
+        action = bisect(totals, next(uniforms) * totals[-1])
         return action, chances[action]
 
     return act
