@@ -14,7 +14,7 @@ from grl_impl.fields.cholesky import Cholesky
 from grl_impl.fields.formulas import posterior_variance
 from grl_impl.fields.particles import Particles
 from grl_impl.fields.precision import floored_noises, prior_variances
-from grl_impl.fields.weights import Weights, regress
+from grl_impl.fields.weights import Weights, regress_by_qr
 from grl_impl.kernels.base import Kernel
 from grl_impl.kernels.blocks import row_blocks, row_products, squared_row_norms
 from grl_impl.kernels.features import REDUNDANT, choose_landmarks
@@ -91,7 +91,7 @@ class LandmarkPosterior(Posterior):
         if chosen:
             features, residuals = posterior._project(samples.points)
             noises = floored_noises(samples.noises + residuals, priors, REDUNDANT)
-            posterior._weights = regress(features, samples.values, noises)[0]
+            posterior._weights = regress_by_qr(features, samples.values, noises)
         return posterior
 
     @cached_property

@@ -1,8 +1,10 @@
 """Structure in a set of particles, from the eigenvectors of their Gram matrix."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import eigh, polar, qr
+from scipy.linalg import LinAlgError, eigh, polar, qr
 
 from grl_impl.fields.precision import EPSILON, prior_variances
 from grl_impl.kernels.blocks import row_blocks, row_products
@@ -84,15 +86,23 @@ def _normalised_affinity(gram: Array) -> Array:
 
 def _leading_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     """The largest first, each vector with its largest entry positive."""
-    # LAPACK's drivers for a subset can return too few pairs when eigenvalues repeat, as they do here. So can Lanczos.
-    eigenvalues, vectors = _by_subspace_iteration(matrix, count) or eigh(matrix, driver="evd")
+    eigenvalues, vectors = _by_subspace_iteration(matrix, count) or _by_lapack(matrix, count)
     eigenvalues, vectors = eigenvalues[::-1][:count], vectors[:, ::-1][:, :count]
     return eigenvalues, vectors * np.sign(vectors[np.argmax(np.abs(vectors), axis=0), np.arange(count)])
 
 
+def _by_lapack(matrix: Array, count: int) -> tuple[Array, Array]:
+    """Its driver for a subset can return too few pairs when eigenvalues repeat. All are then found."""
+    with suppress(LinAlgError):
+        eigenvalues, vectors = eigh(matrix, subset_by_index=(len(matrix) - count, len(matrix) - 1), driver="evx")
+        if len(eigenvalues) == count:
+            return eigenvalues, vectors
+    return eigh(matrix, driver="evd")
+
+
 def _by_subspace_iteration(matrix: Array, count: int) -> tuple[Array, Array] | None:
     """Pairs in rising order, whose last `count` are right to rounding. None if that costs more than a full solution."""
-    width = count + SPARE_VECTORS
+    width = count + SPARE_VECTORS  # a whole block, since Lanczos would miss the copies of a repeated eigenvalue
     images = np.random.default_rng(0).standard_normal((len(matrix), width))
     for _ in range(len(matrix) // (2 * width) if len(matrix) >= 24 * width else 0):
         basis = qr(images, mode="economic", check_finite=False)[0]

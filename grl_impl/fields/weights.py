@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import norm, svd
+from scipy.linalg import norm, solve_triangular, svd
+from scipy.linalg.lapack import dgeqrt, dtrtri
 
 from grl_impl.fields.base import Posterior
 from grl_impl.fields.formulas import weight_gain, weight_variance
@@ -18,6 +19,7 @@ from grl_spec.kernel_protocols import Array
 # Shares of the largest k(z, z), and of the largest noise.
 NOISE_THAT_COSTS_HALF_THE_DIGITS = 1e-8
 LEAST_NOISE_RATIO = 1e-12
+QR_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,20 @@ class Weights:
     def moments(self, features: Array) -> tuple[Array, Array]:
         """The mean and variance of features·weights. The variance is a sum of squares: nothing cancels."""
         return np.einsum("ij,j->i", features, self.mean), squared_row_norms(row_products(features, self.root))
+
+
+def regress_by_qr(features: Array, values: Array, noises: Array) -> Weights:
+    """As `regress`, several times faster, for noises that are not lost in the features' rounding.
+
+    The prior is a row for each weight. QR of all the rows gives the root of the precision, and never squares them.
+    """
+    count, width = features.shape
+    rows, deviations = np.zeros((count + width, width + 1), order="F"), np.sqrt(noises)
+    np.divide(features, deviations[:, None], out=rows[:count, :width])
+    rows[:count, width], rows[count:, :width] = values / deviations, np.eye(width)
+    upper = np.triu(dgeqrt(min(QR_BLOCK, width), rows, overwrite_a=True)[0][:width])
+    root = dtrtri(upper[:, :width])[0].T
+    return Weights(solve_triangular(upper[:, :width], upper[:, width], check_finite=False), root)
 
 
 def regress(features: Array, values: Array, noises: Array) -> tuple[Weights, Array]:

@@ -23,7 +23,8 @@ def row_products(left: Array, right: Array) -> Array:
     """
     if left.size == 0 or right.size == 0:
         return np.zeros((len(left), len(right)))
-    products: Array = dgemm(1.0, right.T, left.T, trans_a=1).T
+    room = np.empty((len(left), len(right)))  # SciPy would fill its own with zeros first
+    products: Array = dgemm(1.0, right.T, left.T, c=room.T, trans_a=1, overwrite_c=1).T
     return products
 
 

@@ -10,11 +10,21 @@ import numpy as np
 from grl_impl.kernels import monomials, profiles
 from grl_impl.kernels.base import ROTATION, Kernel, fixed_dimension, gather
 from grl_impl.kernels.blocks import row_products, squared_row_norms
-from grl_impl.kernels.inputs import PerCoordinate, as_count, as_number, as_per_coordinate, refusing_overflow
+from grl_impl.kernels.inputs import (
+    PerCoordinate,
+    as_count,
+    as_number,
+    as_per_coordinate,
+    overflow_error,
+    refusing_overflow,
+)
 from grl_impl.kernels.monomials import Monomials
 from grl_impl.numerics.compilation import INDEX, NUMBER, OUT_VECTOR, compile_loop
 from grl_impl.numerics.vector_dual import Dual
+from grl_impl.numerics.vector_threads import share_rows
 from grl_spec.kernel_protocols import Array
+
+SAFE_SIZE = 1e300
 
 
 def _raise_each(dots: Array, offset: Any, degree: int) -> None:
@@ -53,10 +63,18 @@ class Polynomial(Kernel):
     def invariances(self) -> frozenset[str]:
         return ROTATION if np.ptp(self.lengthscale) == 0 else frozenset()
 
-    @refusing_overflow
     def gram(self, X: Array, Y: Array) -> Array:
-        gram = np.ascontiguousarray(self._dots(X, Y))
-        _raising_loop()(gram.reshape(-1), self.offset, self.degree)
+        """The entries are searched for an overflow only if the sizes of the points allow one."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram, (left, right) = self._dots(X, Y), (np.abs(self._scaled(points)).max(initial=0) for points in (X, Y))
+            may_overflow = not (self.offset + X.shape[1] * left * right) ** self.degree < SAFE_SIZE
+        if (self.degree, self.offset) != (1, 0):
+            raise_each = _raising_loop()
+            share_rows(
+                lambda start, stop: raise_each(gram[start:stop].ravel(), self.offset, self.degree), len(X), 4 * len(Y)
+            )
+        if may_overflow and not np.isfinite(gram).all():
+            raise overflow_error(self)
         return gram
 
     @refusing_overflow
@@ -107,10 +125,6 @@ class Linear(Polynomial):
 
     degree: int = field(default=1, init=False, repr=False)
     offset: float = field(default=0.0, init=False, repr=False)
-
-    @refusing_overflow
-    def gram(self, X: Array, Y: Array) -> Array:
-        return self._dots(X, Y)
 
     @classmethod
     def examples(cls) -> Sequence[Kernel]:

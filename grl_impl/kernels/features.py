@@ -1,5 +1,7 @@
 """Finite feature maps with φ(x)·φ(y) ≈ k(x, y). Each returns a plain `[point, feature]` array."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
@@ -9,11 +11,15 @@ from grl_impl.kernels.base import Kernel
 from grl_impl.kernels.blocks import row_products
 from grl_impl.kernels.foreign import KernelLike, as_kernel
 from grl_impl.kernels.inputs import as_count, as_points, read_only
+from grl_impl.numerics.compilation import compile_loop
+from grl_impl.numerics.elementary import sin_pi
+from grl_impl.numerics.vector_threads import share_rows
 from grl_spec.errors import InputError
 from grl_spec.kernel_protocols import Array
 
 # A point is redundant once the others explain all but this share of its variance.
 REDUNDANT = 1e-12
+SINE_WORK = 16  # in multiply-adds
 
 
 class NystromFeatures:
@@ -47,20 +53,28 @@ def choose_landmarks(kernel: Kernel, points: Array, most: int) -> tuple[list[int
     """Pivoted Cholesky, in O(len(points)·most²): the chosen rows, and the factor of their Gram matrix."""
     points = np.asfortranarray(points)
     priors = kernel.gram_diagonal(points)
-    unexplained, features = priors.copy(), np.zeros((most, len(points)))
+    unexplained, least, features = np.maximum(priors, 0), REDUNDANT * priors, np.empty((most, len(points)))
     chosen: list[int] = []
     for k in range(most):
-        unexplained[unexplained <= REDUNDANT * priors] = 0
-        best = int(np.argmax(unexplained))
+        best = int(unexplained.argmax())
         if unexplained[best] == 0:
             break
-        column = kernel.gram(points[best : best + 1], points)[0]
-        explained = dgemv(1.0, features[:k].T, features[:k, best]) if k else 0
-        features[k] = (column - explained) / np.sqrt(unexplained[best])
-        unexplained -= features[k] ** 2
-        unexplained[best] = 0
+        features[k] = kernel.gram(points[best : best + 1], points)[0]
+        if k:
+            dgemv(-1.0, features[:k].T, features[:k, best], 1.0, features[k], overwrite_y=True)
+        take_out(features[k], best, unexplained, least)
         chosen.append(best)
     return chosen, np.tril(features[: len(chosen), chosen].T)
+
+
+def _take_out(feature: Array, landmark: int, unexplained: Array, least: Array) -> None:
+    """Scales what is left of the landmark's column into its feature, and takes that from each point's variance."""
+    pivot = np.sqrt(unexplained[landmark])
+    for i in range(len(feature)):
+        feature[i] /= pivot
+        left = unexplained[i] - feature[i] * feature[i]
+        unexplained[i] = left if left > least[i] else 0.0
+    unexplained[landmark] = 0
 
 
 class FourierFeatures:
@@ -85,8 +99,16 @@ class FourierFeatures:
         return len(self.phases)
 
     def __call__(self, X: ArrayLike) -> Array:
-        features = row_products(as_points("X", X, self.frequencies.shape[1]), self.frequencies)
-        features += self.phases
-        np.cos(features, out=features)
-        features *= self._amplitude
+        features = row_products(as_points("X", X, self.frequencies.shape[1]), self.frequencies / np.pi)
+        shifts = self.phases / np.pi + 0.5  # in half turns, and from a sine to a cosine
+        share_rows(partial(to_waves, features, shifts, self._amplitude), len(features), SINE_WORK * len(self))
         return features
+
+
+def _to_waves(half_turns: Array, shifts: Array, amplitude: float, start: int, stop: int) -> None:
+    for row in half_turns[start:stop]:
+        for j in range(len(shifts)):
+            row[j] = amplitude * sin_pi(row[j] + shifts[j])
+
+
+to_waves, take_out = compile_loop(_to_waves), compile_loop(_take_out)
