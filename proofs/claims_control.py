@@ -16,7 +16,7 @@ CLAIMS = (
         "double-q-never-overestimates",
         Status.PROVED,
         "In the mean, Double Q's next value is at most the best true value.",
-        "The two copies are independent, and the one that values the action is unbiased.",
+        "The max backup. The two copies are independent, and the one that values the action is unbiased.",
         Source.LIBRARY,
         ("double-averages",),
         ("learners.control.rules.double_value",),

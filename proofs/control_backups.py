@@ -13,9 +13,7 @@ from grl_impl.learners import backups
 from grl_impl.learners.control.learners import DoubleQLearning, QLearning
 from grl_impl.learners.control.rules import fill_greedy
 
-from .proof import Method, Proof, Scope, exact, positive, vanishes
-
-Formula = Callable[..., Any]
+from .proof import Formula, Method, Proof, Scope, exact, positive, vanishes
 
 ACTIONS = 3
 MONOTONE = "the mean of a quantity that is never negative is not negative"

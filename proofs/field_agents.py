@@ -1,6 +1,5 @@
 """What the agents' safeguards do, and do not do, by running their own code on symbols."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,10 +11,8 @@ from grl_impl.agents.online import OnlineCritic
 from grl_impl.agents.targets import bootstrap_targets, state_values
 from grl_impl.kernels import profiles
 
-from .field_examples import EXACT_TEST, NOISE, _diverges, _influence, _narrow, _rbf_gram
-from .proof import Proof, Scope, positive, vanishes
-
-Formula = Callable[..., Any]
+from .exact_fields import EXACT_TEST, NOISE, diverges, influence, narrow_rbf, rbf_gram
+from .proof import Formula, Proof, Scope, positive, vanishes
 
 
 def _lower_bound(mean: Any, deviation: Any, pessimism: Any, scale: Any = 1) -> Any:
@@ -35,18 +32,18 @@ def _keeps_the_range(clip: bool) -> bool:
     low = sympy.Symbol("low", real=True)
     odds, below, above, outside, place = sympy.symbols("odds below above outside place", positive=True)
     discount, high = odds / (1 + odds), low + below + above
-    reward = (1 - discount) * (low + (high - low) * place / (1 + place))
-    next_values = np.array([low - outside, low + below, high + outside])
+    inside = low + (high - low) * place / (1 + place)
+    next_values, ends = np.tile(np.array([low - outside, low + below, high + outside]), 2), np.repeat([False, True], 3)
     settings: Any = SimpleNamespace(clip=True, discount=discount)
-    steps: Any = SimpleNamespace(rewards=np.full(3, reward), terminated=np.zeros(3, bool))
+    steps: Any = SimpleNamespace(rewards=np.where(ends, inside, (1 - discount) * inside), terminated=ends)
     targets = bootstrap_targets(settings, steps, next_values, (low, high) if clip else (-sympy.oo, sympy.oo))
     return positive(*(targets - low), *(high - targets))
 
 
 def _two_cautious_fields_diverge(profile: Formula) -> bool:
     """A deviation does not depend on the values, so it may be any positive number."""
-    gram = _rbf_gram(profile, Rational(7, 8), range(3), range(3))
-    middle = _influence(gram, gram, [NOISE] * 3).row(1)
+    gram = rbf_gram(profile, Rational(7, 8), range(3), range(3))
+    middle = influence(gram, gram, [NOISE] * 3).row(1)
     fields = [Matrix(sympy.symbols(f"{name}:3", real=True)) for name in "ab"]
     pessimism, *deviations = sympy.symbols("pessimism deviation:2", positive=True)
     bounds = [
@@ -57,7 +54,7 @@ def _two_cautious_fields_diverge(profile: Formula) -> bool:
     ahead = [state_values(settings, own, other)[0] for own, other in (bounds, bounds[::-1])]
     values = Matrix(fields)
     targets = Matrix([Rational(99, 100) * value for value in ahead for _ in range(3)])
-    return _diverges((values - targets).jacobian(values))
+    return diverges((values - targets).jacobian(values))
 
 
 PROOFS: list[Proof[Any]] = [
@@ -71,8 +68,8 @@ PROOFS: list[Proof[Any]] = [
     ),
     Proof(
         "clipped-target",
-        "If r/(1 − γ) lies between the limits, so does the target, whether the next value is below, between or "
-        "above them. The ends follow by continuity.",
+        "If r/(1 − γ) lies between the limits, or r itself on a step that terminates, so does the target, whether "
+        "the next value is below, between or above them. The ends follow by continuity.",
         Scope.ALL_SIZES,
         _keeps_the_range,
         True,
@@ -86,7 +83,7 @@ PROOFS: list[Proof[Any]] = [
         Scope.INSTANCE,
         _two_cautious_fields_diverge,
         profiles.rbf,
-        _narrow,
+        narrow_rbf,
         (EXACT_TEST,),
     ),
 ]

@@ -1,43 +1,21 @@
-"""Exact counterexamples about kernels and fields.
+"""Exact counterexamples about kernels and fields."""
 
-The RBF kernel is rational on whole-number points if its lengthscale makes it rational on neighbours.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
 import sympy
-from flint import fmpq, fmpq_mat
 from sympy import Matrix, Rational
 
 from grl_impl.fields.formulas import counted_noise
 from grl_impl.kernels import profiles
 from grl_impl.kernels.expansion import inner_product
 from grl_impl.learners.td import TD
-from grl_spec.reference import verdict_of
 
+from .exact_fields import EXACT_TEST, NOISE, diverges, influence, narrow_rbf, rbf_gram
 from .learner_processes import SymbolicProcess
-from .proof import Proof, Scope, exact, positive, vanishes
+from .proof import Formula, Proof, Scope, exact, positive, vanishes
 
-Formula = Callable[..., Any]
-
-NOISE, DISCOUNT = Rational(1, 100), Rational(19, 20)
+DISCOUNT = Rational(19, 20)
 TO_THE_ENDS = Matrix(4, 4, lambda state, after: int(after == (0, 0, 3, 3)[state]))
-EXACT_TEST = "the spec's exact test of stability, which the certificate checker uses"
-
-
-def _rbf_gram(profile: Formula, neighbours: Any, X: Any, Y: Any) -> Any:
-    return Matrix([[profile(-2 * sympy.log(neighbours) * (x - y) ** 2) for y in Y] for x in X])
-
-
-def _influence(cross: Any, gram: Any, noises: list[Any]) -> Any:
-    """[query][particle]: the change in the mean for a unit change in a value."""
-    return cross * (gram + sympy.diag(*noises)).inv()
-
-
-def _diverges(matrix: Any) -> bool:
-    entries = fmpq_mat([[fmpq(str(entry)) for entry in row] for row in exact(matrix).tolist()])
-    return verdict_of(entries, fmpq_mat(matrix.rows, 1), "flow") == "diverges"
 
 
 def _table_matrix(chain: Any, weights: Any) -> Any:
@@ -46,24 +24,20 @@ def _table_matrix(chain: Any, weights: Any) -> Any:
     return TD().expected_system(process)[0]
 
 
-def _narrow(r2: Any) -> Any:
-    return profiles.rbf(64 * r2)
-
-
 def _overshoots(profile: Formula) -> bool:
-    gram = _rbf_gram(profile, Rational(7, 8), range(3), range(3))
-    return positive(sum(_influence(gram, gram, [NOISE] * 3).row(1)) - Rational(101, 100))
+    gram = rbf_gram(profile, Rational(7, 8), range(3), range(3))
+    return positive(sum(influence(gram, gram, [NOISE] * 3).row(1)) - Rational(101, 100))
 
 
 def _amplifies(profile: Formula) -> bool:
-    gram, cross = (_rbf_gram(profile, Rational(31, 32), points, (0, 1)) for points in ((0, 1), (3,)))
-    return positive(_influence(cross, gram, [NOISE] * 2)[1] - Rational(19, 10))
+    gram, cross = (rbf_gram(profile, Rational(31, 32), points, (0, 1)) for points in ((0, 1), (3,)))
+    return positive(influence(cross, gram, [NOISE] * 2)[1] - Rational(19, 10))
 
 
 def _reaches_past_the_support(factor: Formula) -> bool:
     Z, query = (Rational(0), Rational(1, 2)), Rational(1)
     gram, cross = (Matrix([[factor(x - z, 1) for z in Z] for x in points]) for points in (Z, (query,)))
-    return vanishes(cross[0]) and positive(-_influence(cross, gram, [NOISE] * 2)[0])
+    return vanishes(cross[0]) and positive(-influence(cross, gram, [NOISE] * 2)[0])
 
 
 def _penalises_an_offset(inner: Formula) -> bool:
@@ -75,17 +49,17 @@ def _penalises_an_offset(inner: Formula) -> bool:
 
 
 def _kernel_td_diverges(profile: Formula) -> bool:
-    gram = _rbf_gram(profile, Rational(7, 8), range(4), range(4))
+    gram = rbf_gram(profile, Rational(7, 8), range(4), range(4))
     is_definite = positive(*(gram[:size, :size].det() for size in range(1, 5)))
-    return is_definite and _diverges(gram * _table_matrix(TO_THE_ENDS, (2, 5, 7, 1)))
+    return is_definite and diverges(gram * _table_matrix(TO_THE_ENDS, (2, 5, 7, 1)))
 
 
 def _bootstrapping_diverges(noise_of: Formula) -> bool:
     chain = TO_THE_ENDS * Rational(49, 50) + sympy.ones(4, 4) / 200
     (counts,) = (chain.T - sympy.eye(4)).nullspace()
-    gram = _rbf_gram(profiles.rbf, Rational(31, 32), range(4), range(4))
-    smoother = _influence(gram, gram, [noise_of(Rational(1, 1000), count) for count in counts])
-    return _diverges(_table_matrix(chain * smoother, counts))
+    gram = rbf_gram(profiles.rbf, Rational(31, 32), range(4), range(4))
+    smoother = influence(gram, gram, [noise_of(Rational(1, 1000), count) for count in counts])
+    return diverges(_table_matrix(chain * smoother, counts))
 
 
 def _has_a_null_function(inner: Formula) -> bool:
@@ -126,7 +100,7 @@ PROOFS: list[Proof[Any]] = [
         Scope.INSTANCE,
         _overshoots,
         profiles.rbf,
-        _narrow,
+        narrow_rbf,
     ),
     Proof(
         "influence-exceeds-one",
@@ -135,7 +109,7 @@ PROOFS: list[Proof[Any]] = [
         Scope.INSTANCE,
         _amplifies,
         profiles.rbf,
-        _narrow,
+        narrow_rbf,
     ),
     Proof(
         "influence-outside-support",
@@ -161,7 +135,7 @@ PROOFS: list[Proof[Any]] = [
         Scope.INSTANCE,
         _kernel_td_diverges,
         profiles.rbf,
-        _narrow,
+        narrow_rbf,
         (EXACT_TEST,),
     ),
     Proof(

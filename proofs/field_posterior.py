@@ -1,6 +1,5 @@
 """The field's mean is a regularised fit, and its variance is the least error of any linear prediction."""
 
-from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -9,10 +8,8 @@ from sympy import MatrixSymbol
 from grl_impl.fields import formulas
 from grl_impl.kernels.expansion import inner_product
 
-from .proof import Proof, Scope, vanishes
-from .rkhs import FEATURES, Phi, n, same_matrix, squared_length
-
-Formula = Callable[..., Any]
+from .proof import Formula, Proof, Scope, same_matrix, squared_length, vanishes
+from .rkhs import FEATURES, Phi, n
 
 SVD = "the singular value decomposition, which splits the problem into one for each singular value"
 

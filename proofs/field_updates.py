@@ -1,6 +1,5 @@
 """Adding, removing and merging particles gives what fitting afresh would, in exact arithmetic."""
 
-from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -8,10 +7,8 @@ from sympy import BlockMatrix, MatrixSymbol, ZeroMatrix
 
 from grl_impl.fields import formulas
 
-from .proof import Proof, Scope, positive, vanishes
-from .rkhs import n, same_matrix, squared_length
-
-Formula = Callable[..., Any]
+from .proof import Formula, Proof, Scope, positive, same_matrix, squared_length, vanishes
+from .rkhs import n
 
 
 def _borders_the_factor(squared_pivot: Formula) -> bool:

@@ -3,7 +3,6 @@
 The profiles are those that `grl_impl` compiles. Lengthscales are a warp, which `kernel_closure` covers.
 """
 
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -12,9 +11,7 @@ from sympy import cos, exp, oo, pi, sin, sqrt
 
 from grl_impl.kernels import profiles
 
-from .proof import Proof, Scope, vanishes
-
-Formula = Callable[..., Any]
+from .proof import Formula, Proof, Scope, vanishes
 
 BOCHNER = "Bochner's theorem, with Fourier inversion"
 SCHUR = "the Schur product theorem"

@@ -1,6 +1,5 @@
 """Encoders, and the fields on their features. The library's network runs here as it is, on arrays of symbols."""
 
-from collections.abc import Callable
 from itertools import product
 from types import SimpleNamespace
 from typing import Any
@@ -14,12 +13,10 @@ from grl_impl.kernels import profiles
 from grl_impl.neural.learned.network import ACTIVATIONS, Weights, forward, jacobian
 
 from .counterexamples import W_2W
-from .proof import Proof, Scope, exact, positive, vanishes
+from .exact_fields import NOISE, rbf_gram
+from .proof import Formula, Proof, Scope, exact, positive, vanishes
 from .verdicts import certified
 
-Formula = Callable[..., Any]
-
-NOISE = Rational(1, 100)
 NORMS = "the operator norm of a product is at most the product of the norms, and of a sum at most the sum"
 MEAN_VALUE = "the mean value inequality"
 
@@ -45,7 +42,7 @@ def _as_points(*rows: Any) -> Any:
 
 def _rbf(left: Any, right: Any) -> Any:
     """Between features that are single numbers. It is 1/2 at a distance of 1, and so rational on whole numbers."""
-    return Matrix([[profiles.rbf(2 * sympy.log(2) * (a - b) ** 2) for b in right] for a in left])
+    return rbf_gram(profiles.rbf, Rational(1, 2), left, right)
 
 
 def _solved(features: Any, right_side: Any) -> Any:

@@ -1,7 +1,6 @@
 """Evidence about learned kernels and operators that is no proof: seeded runs of the floating-point code."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from grl_impl.neural.learned.objectives import Batch, Covariance, Objective, Var
 from grl_impl.neural.operators.koopman import fit_koopman
 from grl_spec.laws.encoder import check_encoder
 
-from .proof import Method, Proof, Scope
+from .proof import Proof, trial
 
 SEEDS = range(3)
 
@@ -56,24 +55,22 @@ def _recovers_eigenvalues(third_feature: Callable[[Any], Any]) -> bool:
     return all(map(recovers, SEEDS))
 
 
-_trial = partial(Proof, scope=Scope.SAMPLES, method=Method.LAWS)
-
 PROOFS: list[Proof[Any]] = [
-    _trial(
+    trial(
         "encoder-laws",
         "Random encoders of 3 coordinates obey the laws of `grl_spec.check_encoder`, at their own Lipschitz bounds.",
         argument=_keeps_its_bounds,
         subject=1.0,
         broken_twin=0.05,
     ),
-    _trial(
+    trial(
         "novelty-laws",
         "With one feature of 3 coordinates, a field whose kernel includes `Novelty` obeys `no_false_confidence`.",
         argument=_doubts_far_away,
         subject=True,
         broken_twin=False,
     ),
-    _trial(
+    trial(
         "collapse-penalties",
         "`Variance() + Covariance()` is greater by 1/2 or more on constant features, and on copies of one feature, "
         "than on independent ones. `Variance()` alone is not.",
@@ -81,7 +78,7 @@ PROOFS: list[Proof[Any]] = [
         subject=Variance() + Covariance(),
         broken_twin=Variance(),
     ),
-    _trial(
+    trial(
         "koopman-fit",
         "For (x, y) → (λx, μy + x²) with random λ and μ, `fit_koopman` on (x, y, x²) gives λ, μ and λ² to 9 digits.",
         argument=_recovers_eigenvalues,

@@ -12,9 +12,8 @@ from grl_impl.learners.targets import Fitted, PeriodicTarget
 from grl_impl.learners.td import TD
 
 from .learner_processes import AnySizeProcess, SymbolicProcess, any_chain, with_symbols
-from .proof import Proof, Scope, positive, vanishes
-from .rkhs import same_matrix, squared_length
-from .td_structure import Ascending
+from .proof import Proof, Scope, positive, same_matrix, squared_length, vanishes
+from .td_structure import DISSIPATIVE, Ascending
 
 GRADIENT_FLOW = "gradient flow on a linear least-squares problem converges from every start"
 
@@ -112,7 +111,7 @@ PROOFS: list[Proof[Any]] = [
         _contraction_is_dissipation,
         Fitted(),
         Fitted(base=Ascending()),
-        ("a matrix whose symmetric part is positive definite is stable (Lyapunov)",),
+        (DISSIPATIVE,),
     ),
     Proof(
         "mspbe-gradient",

@@ -10,8 +10,7 @@ from grl_impl.learners.gradient import GTD2, TDC
 from grl_impl.learners.td import TD
 
 from .learner_processes import AnySizeProcess, SymbolicProcess, with_symbols
-from .proof import Proof, Scope, vanishes
-from .rkhs import same_matrix
+from .proof import Proof, Scope, same_matrix, vanishes
 from .td_structure import DEFINITE
 
 lam, eta = sympy.symbols("lambda eta", positive=True)

@@ -1,6 +1,5 @@
 """Importance ratios get the mean right, and can make the second moment grow."""
 
-from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -12,9 +11,7 @@ from grl_impl.learners.multistep import prepended, weighed
 from grl_impl.learners.rule import Transition
 from grl_impl.learners.td import TD, td_rule
 
-from .proof import Proof, Scope, exact, positive, vanishes
-
-Formula = Callable[..., Any]
+from .proof import Formula, Proof, Scope, exact, positive, vanishes
 
 HALF = Rational(1, 2)
 # The target always takes one of two actions, and the behaviour takes each half the time.

@@ -1,6 +1,5 @@
 """Action operators, and the affine maps by which they move equivariant features."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,7 @@ from sympy import Matrix
 from grl_impl.neural.operators.formulas import apply_affine, compose, lie_element, lie_energy, pull_back
 from grl_impl.neural.operators.lie import LieGenerator
 
-from .proof import Proof, Scope, vanishes
-
-Formula = Callable[..., Any]
+from .proof import Formula, Proof, Scope, vanishes
 
 SIZE = 3
 EXPONENTIAL = "exp(X + Y) = exp(X)·exp(Y) for matrices that commute"

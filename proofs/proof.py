@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import sympy
 
 Subject = TypeVar("Subject")
+Formula = Callable[..., Any]
 
 
 class Scope(StrEnum):
@@ -46,6 +47,11 @@ class Proof(Generic[Subject]):
         return not self.argument(self.broken_twin)
 
 
+def trial(name: str, statement: str, argument: Callable[[Any], bool], subject: Any, broken_twin: Any) -> Proof[Any]:
+    """Evidence that is no proof: a seeded run of the floating-point code."""
+    return Proof(name, statement, Scope.SAMPLES, argument, subject, broken_twin, method=Method.LAWS)
+
+
 def exact(expression: Any) -> Any:
     """The SymPy expression itself, unless it holds a float."""
     if expression.has(sympy.Float):
@@ -61,3 +67,12 @@ def vanishes(expression: Any) -> bool:
 def positive(*expressions: Any) -> bool:
     """Whether each is positive for all values of its symbols. What SymPy cannot decide is not."""
     return all(sympy.factor(entry).is_positive for entry in exact(sympy.Matrix(expressions)))
+
+
+def same_matrix(left: Any, right: Any) -> bool:
+    """`vanishes` for matrices whose sizes are symbols."""
+    return bool(exact((left - right).doit()).expand().doit().is_ZeroMatrix)
+
+
+def squared_length(vector: Any) -> Any:
+    return vector.T * vector

@@ -13,7 +13,7 @@ from sympy import MatrixSymbol
 
 from grl_impl.kernels.expansion import inner_product
 
-from .proof import Proof, Scope, exact, vanishes
+from .proof import Proof, Scope, same_matrix, squared_length, vanishes
 
 InnerProduct = Callable[[Any, Any, Any], Any]
 
@@ -22,15 +22,6 @@ FEATURES = "a positive semidefinite Gram matrix is ΦΦᵀ"
 n, m, rank = sympy.symbols("n m rank", integer=True, positive=True)
 Phi, Psi = MatrixSymbol("Phi", n, rank), MatrixSymbol("Psi", m, rank)
 a, b, c = MatrixSymbol("a", n, 1), MatrixSymbol("b", n, 1), MatrixSymbol("c", m, 1)
-
-
-def same_matrix(left: Any, right: Any) -> bool:
-    """`vanishes` for matrices whose sizes are symbols."""
-    return bool(exact((left - right).doit()).expand().doit().is_ZeroMatrix)
-
-
-def squared_length(vector: Any) -> Any:
-    return vector.T * vector
 
 
 def _is_the_feature_product(inner: InnerProduct) -> bool:

@@ -13,10 +13,10 @@ from sympy import Matrix
 from grl_impl.learners.td import TD, td_system
 
 from .learner_processes import SymbolicProcess, any_chain
-from .proof import Proof, Scope, vanishes
-from .rkhs import same_matrix
+from .proof import Proof, Scope, same_matrix, vanishes
 
 TERM_BY_TERM = "an identity that is linear in the weights and flows holds if it holds for each term"
+DISSIPATIVE = "a matrix whose symmetric part is positive definite is stable (Lyapunov)"
 DEFINITE = "if M + Mᵀ is positive definite, ΦᵀMΦ is stable outside the null space of Φ (Lyapunov)"
 
 STATES = range(2)
@@ -136,7 +136,7 @@ PROOFS = (
         "rewards are 0. So the null space is semisimple and has no drift, and A is stable outside it.",
         _undiscounted,
         BALANCE,
-        "a matrix whose symmetric part is positive definite is stable (Lyapunov)",
+        DISSIPATIVE,
     ),
     _proof(
         "td-on-policy",

@@ -1,13 +1,12 @@
 """Evidence that is no proof: the spec's seeded laws, run on the floating-point code."""
 
-from functools import partial
 from typing import Any
 
 import grl_impl as grl
 import grl_spec
 from grl_spec.verdict import Verdict
 
-from .proof import Method, Proof, Scope
+from .proof import Proof, trial
 
 PROBLEMS = 10  # for each law; the test suite tries many more
 
@@ -23,10 +22,8 @@ def _is_the_gaussian_process(noise_factor: int) -> bool:
     return grl_spec.check_field(lambda kernel, noise: grl.Field(kernel, noise * noise_factor), grl.RBF(), 2).passed
 
 
-_trial = partial(Proof, scope=Scope.SAMPLES, method=Method.LAWS)
-
 PROOFS: list[Proof[Any]] = [
-    _trial(
+    trial(
         "verdict-laws",
         "On generated problems, hard ones included, TD(0)'s verdict is that of exact arithmetic or is undecided, "
         "and survives relabelling the states and rotating the features.",
@@ -34,7 +31,7 @@ PROOFS: list[Proof[Any]] = [
         subject=0,
         broken_twin=10**6,
     ),
-    _trial(
+    trial(
         "field-laws",
         "With an RBF kernel in 2 dimensions, `Field` obeys the laws of `grl_spec.check_field`.",
         argument=_is_the_gaussian_process,
