@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import Any
 
 from grl_spec.errors import InputError, unknown_name
-from grl_spec.learner_definitions import RULES, ResidualSingle, Rule, Step, Vectors
+from grl_spec.learner_definitions import RULES, ResidualSingle
+from grl_spec.learner_rule import Rule, Step, Vectors
 
 # Those that are built on a base rule, each with its own parameters.
 SCHEMES = {
@@ -69,7 +70,7 @@ def algorithm_named(name: str, /, *, action_features: bool = False, **given: Any
     inherited = [each.name for each in fields(kind) if each.name != "action_features"]
     for key in sorted(given.keys() - {*own, *inherited}):
         raise InputError(f"{name} has no parameter {key}; it has {', '.join([*inherited, *own])}")
-    if name == "target-periodic" and "period" not in given:
+    if name == "target-periodic" and given.get("period") is None:
         raise InputError(f"{name} needs period (--period)")
     values = {key: _parameter(key, value, base) for key, value in given.items() if value is not None}
     kept = {key: values.pop(key) for key in own if key in values}

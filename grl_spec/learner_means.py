@@ -10,9 +10,10 @@ from flint import fmpq, fmpq_mat
 
 from grl_spec.laws.law import NotApplicable
 from grl_spec.learner_algorithms import Algorithm
-from grl_spec.learner_definitions import TD, Step, Vectors
+from grl_spec.learner_definitions import TD
 from grl_spec.learner_protocols import Vector
 from grl_spec.learner_reference import pseudo_inverse
+from grl_spec.learner_rule import Step, Vectors
 from grl_spec.model import Model
 from grl_spec.reference_weights import choices, mixture, state_weights
 

@@ -8,8 +8,8 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from grl_spec.learner_algorithms import Algorithm
-from grl_spec.learner_definitions import Step, Vectors
 from grl_spec.learner_protocols import Vector
+from grl_spec.learner_rule import Step, Vectors
 
 
 class Sized:

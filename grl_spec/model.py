@@ -1,6 +1,6 @@
 """A problem in plain rationals: what the reference definitions and the checker work on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -44,12 +44,20 @@ def require(condition: object, complaint: str) -> None:
         raise InputError(complaint)
 
 
+def require_coverage(model: Model, states: Iterable[int]) -> None:
+    covered = all(model.target[state].keys() <= model.behavior[state].keys() for state in states)
+    require(covered, "the target takes an action that the behavior never takes")
+
+
+def explicit_problem(document: Mapping[str, Any]) -> ExplicitProblem:
+    try:
+        return msgspec.convert(document, ExplicitProblem)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the problem is incomplete or malformed: {error}") from None
+
+
 def read_model(problem: ExplicitProblem | Mapping[str, Any]) -> Model:
-    if not isinstance(problem, ExplicitProblem):
-        try:
-            problem = msgspec.convert(problem, ExplicitProblem)
-        except msgspec.ValidationError as error:
-            raise InputError(f"the problem is incomplete or malformed: {error}") from None
+    problem = problem if isinstance(problem, ExplicitProblem) else explicit_problem(problem)
     n_states, n_actions, discount = problem.states, problem.actions, fmpq(problem.discount)
     require(0 <= discount <= 1, "the discount is not from 0 to 1")
     behavior_table = problem.behavior_policy or problem.target_policy

@@ -8,12 +8,17 @@ from typing import Any
 from flint import fmpq, fmpq_mat, fmpq_poly
 
 from grl_spec.certificate import Rule
-from grl_spec.model import Model, Row, require
+from grl_spec.model import Model, Row, require_coverage
 from grl_spec.precision import working_precision
 from grl_spec.reference_weights import RATIONALS, Arithmetic, choices, episode_steps, mixture, update_weights
 from grl_spec.verdict import Kind, Verdict
 
 Table = Callable[[fmpq, fmpq], fmpq]  # the weight of an action, from its target and behaviour probabilities
+
+
+def of_target(target: fmpq, behavior: fmpq) -> fmpq:
+    """π."""
+    return target
 
 
 def corrected(target: fmpq, behavior: fmpq) -> fmpq:
@@ -57,7 +62,7 @@ class Process:
         self.model, self.arithmetic, self.discount = model, arithmetic, model.discount
         self.size, self.update_weights = len(model.features), update_weights(model, arithmetic)
         self.features = self.directions = arithmetic.matrix(model.features, model.n_features)
-        self.identity = arithmetic.matrix([{row: 1} for row in range(self.size)], self.size)
+        self.identity = arithmetic.identity(self.size)
         self.null_term: Any = None
         self._is_cut = model.time_limit is not None and model.state_weights is None
         if dual:
@@ -68,7 +73,7 @@ class Process:
 
     @cached_property
     def eye(self) -> Any:
-        return self.arithmetic.matrix([{i: 1} for i in range(self.model.n_features)], self.model.n_features)
+        return self.arithmetic.identity(self.model.n_features)
 
     def column(self, entries: dict[int, Any]) -> Any:
         return self.arithmetic.matrix([entries], self.size).transpose()
@@ -120,9 +125,7 @@ class Process:
             or not (fmpq(rule.parameters["lam"]) or fmpq(rule.parameters.get("beta", 1)))
         ):
             return False
-        return (
-            closure(self.update_weights.keys(), chain_rows(self.model, lambda pi, _: pi)) != self.update_weights.keys()
-        )
+        return closure(self.update_weights.keys(), chain_rows(self.model, of_target)) != self.update_weights.keys()
 
     def weighted(self, weights: Any, matrix: Any) -> Any:
         """matrixᵀ·diag(weights)."""
@@ -174,9 +177,9 @@ class Process:
 
     def _backward(self, decay: fmpq, carry: Table) -> Any:
         """(decay·P[carry])ᵀ on the rows that a trace can reach."""
-        reached, model = closure(self.update_weights.keys(), chain_rows(self.model, carry)), self.model
-        covered = model.of_actions or all(model.target[s].keys() <= model.behavior[s].keys() for s in reached)
-        require(covered, "the target takes an action that the behavior never takes")
+        reached = closure(self.update_weights.keys(), chain_rows(self.model, carry))
+        if not self.model.of_actions:
+            require_coverage(self.model, reached)
         return self.chain(carry, decay, reached).transpose()
 
 
@@ -184,9 +187,7 @@ def td_system(model: Model) -> tuple[fmpq_mat, fmpq_mat]:
     """A = ΦᵀD(I − γP)Φ and b = ΦᵀDr."""
     process = Process(model)
     weighted, features = process.trace(fmpq(), corrected), process.features
-    return weighted * (features - process.chain(lambda pi, _: pi) * features), weighted * process.reward(
-        lambda pi, _: pi
-    )
+    return weighted * (features - process.chain(of_target) * features), weighted * process.reward(of_target)
 
 
 def verdict_of(matrix: fmpq_mat, offset: fmpq_mat, kind: Kind = "flow") -> Verdict:
@@ -197,7 +198,7 @@ def verdict_of(matrix: fmpq_mat, offset: fmpq_mat, kind: Kind = "flow") -> Verdi
     if kind == "solve":
         return "converges"
     if kind == "map":  # |1 − e| < 1 just when e/(2 − e) is right of the axis
-        gap = RATIONALS.matrix([{i: 2} for i in range(size)], size) - matrix
+        gap = RATIONALS.identity(size) * 2 - matrix
         return verdict_of(gap.solve(matrix), offset * 0) if gap.det() else "diverges"
     coefficients = matrix.charpoly().coeffs()
     zeros = next(power for power, coefficient in enumerate(coefficients) if coefficient)

@@ -1,14 +1,14 @@
 """Each learner's expected system (G, g), in its plainest form. `docs/learners.md` gives the sampled rules."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from flint import fmpq
 
 from grl_spec.certificate import Rule
 from grl_spec.model import require
-from grl_spec.reference import Process, Table, corrected
+from grl_spec.reference import Process, Table, corrected, of_target
 from grl_spec.verdict import Kind
 
 System = tuple[Any, Any]
@@ -24,12 +24,12 @@ class Definition:
     spans: tuple[str | None, ...] = ("visited",)
     kind: Kind = "flow"
     has_base: bool = False
-    optional: tuple[str, ...] = field(default=())
+    optional: tuple[str, ...] = ()
 
 
 def _td(process: Process, trace: Any, gain: Table | None = None) -> System:
     """The mean of δz, or with `gain` of min(ρ̄, ρ)δz/ρ."""
-    table = gain or (lambda target, _: target)
+    table = gain or of_target
     mass = process.mass(gain) if gain else process.identity
     return trace * ((mass - process.chain(table)) * process.features), trace * process.reward(table)
 
@@ -60,7 +60,7 @@ def _gradient(name: str) -> Callable[[Process, Parameters, System], System]:
         decay, ratio = process.discount * p["lam"], p["step_ratio"]
         trace = process.trace(decay, corrected)
         (A, b), C = _td(process, trace), process.gram()
-        correction = (trace * (process.chain(lambda pi, _: pi) * process.features)).transpose() * (1 - p["lam"])
+        correction = (trace * (process.chain(of_target) * process.features)).transpose() * (1 - p["lam"])
         top, second = [A, correction, b], C + process.eye * p.get("beta", 0)
         if name == "gtd2":
             top = [A * 0, correction - C, b * 0]
@@ -74,9 +74,9 @@ def _gradient(name: str) -> Callable[[Process, Parameters, System], System]:
 
 
 def _residual(process: Process, _: Parameters, __: System) -> System:
-    differences = process.features - process.chain(lambda pi, _: pi) * process.features
+    differences = process.features - process.chain(of_target) * process.features
     weighted = process.weighted(sum(process.visits[1:], process.visits[0]), differences)
-    return weighted * differences, weighted * process.reward(lambda pi, _: pi)
+    return weighted * differences, weighted * process.reward(of_target)
 
 
 def _residual_single(process: Process, _: Parameters, __: System) -> System:

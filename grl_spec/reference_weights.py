@@ -7,7 +7,7 @@ from typing import Any
 from flint import arb, arb_mat, fmpq, fmpq_mat
 from scipy.sparse import csgraph, csr_array
 
-from grl_spec.model import Model, Row, require
+from grl_spec.model import Model, Row, require, require_coverage
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,9 @@ class Arithmetic:
             for j, entry in row.items():
                 matrix[i, j] = entry
         return matrix
+
+    def identity(self, size: int) -> Any:
+        return self.matrix([{i: 1} for i in range(size)], size)
 
 
 RATIONALS, BALLS = Arithmetic(fmpq, fmpq_mat), Arithmetic(arb, arb_mat)
@@ -81,7 +84,9 @@ def episode_steps(model: Model, arithmetic: Arithmetic) -> list[dict[int, Any]]:
     chain = [mixture(row, model.moves) for row in choices(model, model.behavior)]
     steps = [{state: arithmetic.number(p) for state, p in (model.start or {}).items()}]
     while len(steps) < (model.time_limit or 0):
-        steps.append(mixture(steps[-1], chain))
+        if not (later := mixture(steps[-1], chain)):
+            break  # every episode has ended, however far off the limit is
+        steps.append(later)
     return steps
 
 
@@ -94,7 +99,7 @@ def _long_run(model: Model, arithmetic: Arithmetic) -> dict[int, Any]:
         inner = arithmetic.matrix(
             [{place[j]: p for j, p in chain[s].items() if j in place} for s in states], len(states)
         )
-        identity = arithmetic.matrix([{i: 1} for i in range(len(states))], len(states))
+        identity = arithmetic.identity(len(states))
         first = arithmetic.matrix([{0: 1}] + [{}] * (len(states) - 1), 1)
         return dict(zip(states, (identity - inner).transpose().solve(first).entries(), strict=True))
 
@@ -113,6 +118,5 @@ def update_weights(model: Model, arithmetic: Arithmetic = RATIONALS) -> dict[int
     weights = state_weights(model, arithmetic)
     if model.of_actions:
         return mixture(weights, choices(model, model.behavior))
-    covered = all(model.target[state].keys() <= model.behavior[state].keys() for state in weights)
-    require(covered, "the target takes an action that the behavior never takes")
+    require_coverage(model, weights)
     return weights

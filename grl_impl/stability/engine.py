@@ -14,6 +14,7 @@ from grl_impl.stability.invertible import prove_invertible
 from grl_impl.stability.lyapunov import prove_by_lyapunov, prove_definite
 from grl_impl.stability.search import Mode, precisions, search
 from grl_impl.stability.system import Decision, LinearSystem, Reduced
+from grl_spec.verdict import bound_in_words
 
 MOST_FEATURES = 10_000  # the floating-point stages hold about ten matrices of this size
 QUICK_BUDGET = 0.5
@@ -96,5 +97,6 @@ def _bound_growth(matrix: Enclosure, shift: float, first: Decision | None, refus
     reason = f"floating point gives no proof either way, and exact arithmetic is too costly ({refusal})"
     if not best:
         return Decision("undecided", "none", "unknown", detail=reason)
-    proved = f"it is proved that no eigenvalue has real part below −{best.growth_bound:.2g}, so nothing grows faster"
+    bound = bound_in_words(best.growth_bound or 0)
+    proved = f"it is proved that no eigenvalue has real part below −{bound}, so nothing grows faster"
     return replace(best, verdict="undecided", finding="unknown", detail=f"{reason}; {proved}", robust=False)

@@ -3,6 +3,7 @@
 NumPy serves only to suggest a change of basis. Any change of basis is sound, so its results need no trust.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def is_positive_definite(hermitian: acb_mat) -> bool:
     return all(row[i].real > sum(map(abs, row[:i] + row[i + 1 :])) for i, row in enumerate(rows))
 
 
-def _suggested(compute: Any, matrix: acb_mat) -> acb_mat:
+def _suggested(compute: Callable[[Any], Any], matrix: acb_mat) -> acb_mat:
     mid = np.array(matrix.tolist(), dtype=complex)
     try:
         with np.errstate(all="ignore"):

@@ -56,7 +56,7 @@ class Span:
         place = {state: i for i, state in enumerate(learning.next_states)}
         moves = [{place[state]: p for state, p in learning.model.moves[pair].items()} for pair in pairs]
         pull, self.gram = arb_mat(weighted).transpose(), arb_mat(basis * basis.transpose())
-        self.decay = pull * arb_mat(features * basis.transpose()) + _identity(self.size) * arb(learning.ridge)
+        self.decay = pull * arb_mat(features * basis.transpose()) + BALLS.identity(self.size) * arb(learning.ridge)
         self.inflow = pull * BALLS.matrix(moves, len(place))
 
     def _features(self, pairs: Sequence[int]) -> Any:
@@ -122,7 +122,7 @@ def _eigenpair_near(matrix: arb_mat, guess: list[arb]) -> list[arb]:
     """
     value = (_dot((matrix * _column(guess)).entries(), guess) / _dot(guess, guess)).mid()
     for _ in range(NEWTON_STEPS):  # the witness has only the digits of a double
-        shifted = matrix - _identity(len(guess)) * value
+        shifted = matrix - BALLS.identity(len(guess)) * value
         rows = [[*row, -x] for row, x in zip(shifted.tolist(), guess, strict=True)]
         inverse, residuals = arb_mat([*rows, [*guess, arb(0)]]).inv(), (shifted * _column(guess)).entries()
         steps = (inverse * _column([*(-r for r in residuals), arb(0)])).entries()
@@ -141,7 +141,3 @@ def _column(entries: Sequence[arb]) -> arb_mat:
 
 def _dot(first: Any, second: Sequence[arb]) -> arb:
     return sum((x * y for x, y in zip(first, second, strict=True)), arb(0))
-
-
-def _identity(size: int) -> Any:
-    return BALLS.matrix([{i: 1} for i in range(size)], size)

@@ -8,11 +8,11 @@ import msgspec
 from flint import arb, fmpq
 
 from grl_spec.certificate import ExplicitProblem, Rule
-from grl_spec.errors import InputError
-from grl_spec.model import Model, Row, read_model, require
+from grl_spec.model import Model, Row, explicit_problem, read_model, require
 from grl_spec.reference_weights import BALLS, choices, long_run_classes, mixture, state_weights
 
-LEARNERS = ("sarsa", "expected-sarsa", "q-learning", "double-q-learning")
+SARSAS, DOUBLE_Q = ("sarsa", "expected-sarsa"), "double-q-learning"
+LEARNERS = (*SARSAS, "q-learning", DOUBLE_Q)
 MOST_PAIRS = 10_000_000
 
 
@@ -24,7 +24,7 @@ class ControlModel(Model):
 
 
 def read_control_model(problem: ExplicitProblem | Mapping[str, Any]) -> ControlModel:
-    given = problem if isinstance(problem, ExplicitProblem) else _converted(problem)
+    given = problem if isinstance(problem, ExplicitProblem) else explicit_problem({**problem, "target_policy": []})
     pairs = {(step.state, step.action) for step in given.transitions}
     require(
         given.states <= len(pairs) and given.states * given.actions <= MOST_PAIRS,
@@ -37,13 +37,6 @@ def read_control_model(problem: ExplicitProblem | Mapping[str, Any]) -> ControlM
         given, target_policy=uniform, behavior_policy=given.behavior_policy or uniform, start=start
     )
     return ControlModel(**vars(read_model(completed)), has_behavior=bool(given.behavior_policy))
-
-
-def _converted(problem: Mapping[str, Any]) -> ExplicitProblem:
-    try:
-        return msgspec.convert({**problem, "target_policy": []}, ExplicitProblem)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the problem is incomplete or malformed: {error}") from None
 
 
 def _passed_but_deciding(model: Model, explores: bool) -> list[int]:
@@ -65,8 +58,8 @@ class Learning:
         in_range = given.get("temperature", 1) > 0 and given.get("beta", 1) > 0 and given.get("ridge", 0) >= 0
         require(in_range and 0 <= given.get("epsilon", 0) <= 1, "a parameter is out of range")
         require(("beta" in given) == (backup != "max"), "beta goes with a smooth backup")
-        self.model, self.ridge, self.is_double = model, given.get("ridge", fmpq()), rule.name == LEARNERS[3]
-        self.is_sarsa = rule.name in LEARNERS[:2]
+        self.model, self.ridge, self.is_double = model, given.get("ridge", fmpq()), rule.name == DOUBLE_Q
+        self.is_sarsa = rule.name in SARSAS
         follows = model.has_behavior and not given.keys() & {"epsilon", "temperature"}
         self.backup = ("boltzmann" if "temperature" in given else "mixture") if self.is_sarsa else backup
         self.available = [list(row) for row in choices(model, model.target)]

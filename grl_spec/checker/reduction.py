@@ -31,7 +31,7 @@ def reduced_matrix(model: Model, rule: Rule, reduction: Reduction) -> acb_mat:
 
 
 def shifted(matrix: Any, shift: float) -> acb_mat:
-    return acb_mat(BALLS.matrix([{i: arb(shift)} for i in range(matrix.nrows())], matrix.nrows()) + matrix)
+    return acb_mat(BALLS.identity(matrix.nrows()) * arb(shift) + matrix)
 
 
 def _null_term(process: Process, spans: tuple[str | None, ...], reduction: Reduction) -> Any:

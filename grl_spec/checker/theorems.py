@@ -5,7 +5,7 @@ from typing import Any
 from flint import fmpq
 
 from grl_spec.certificate import Rule
-from grl_spec.model import Model, require
+from grl_spec.model import Model, require, require_coverage
 from grl_spec.reference import chain_rows
 from grl_spec.reference_weights import BALLS, long_run_classes, mixture, update_weights
 from grl_spec.verdict import Theorem
@@ -55,19 +55,14 @@ def emphatic(model: Model, rule: Rule) -> None:
     )
     require(model.time_limit is None or model.state_weights, "episodes are cut")
     require(model.discount < 1, "the discount is 1")
-    _require_coverage(model)
+    require_coverage(model, range(model.n_states))
 
 
 def least_squares(model: Model, rule: Rule) -> None:
     """A is a mean of eeᵀ and b a mean of multiples of e, so A ⪰ 0 and b is in its range."""
     require(rule.name in ("residual", "residual-single"), "it is not about this learner")
     if not model.of_actions:
-        _require_coverage(model)
-
-
-def _require_coverage(model: Model) -> None:
-    covered = all(pi.keys() <= mu.keys() for pi, mu in zip(model.target, model.behavior, strict=True))
-    require(covered, "the target takes an action that the behavior never takes")
+        require_coverage(model, range(model.n_states))
 
 
 OF_TD = {"small-ratios": small_ratios, "aggregation": aggregation, "dominance": dominance}

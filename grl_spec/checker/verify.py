@@ -31,7 +31,7 @@ from grl_spec.model import Model, read_model, require
 from grl_spec.precision import working_precision
 from grl_spec.reference import Process, verdict_of
 from grl_spec.reference_systems import definition_of, expected_system
-from grl_spec.verdict import Verdict
+from grl_spec.verdict import Verdict, bound_in_words
 
 MOST_ROWS = MOST_FEATURES = 4096
 MOST_EPISODE_WORK = 100_000_000  # the time limit times the number of transitions
@@ -151,9 +151,8 @@ def _claim_in_words(claim: Certificate) -> str:
     if isinstance(claim.witness, Control) and claim.witness.backup != "max":
         subject += f" with the {claim.witness.backup} backup"
     if isinstance(claim.witness, Lyapunov) and claim.verdict == "undecided":
-        return (
-            f"{subject} is undecided, but has no eigenvalue with real part below −{claim.witness.reduction.shift:.2g}"
-        )
+        bound = bound_in_words(claim.witness.reduction.shift)
+        return f"{subject} is undecided, but has no eigenvalue with real part below −{bound}"
     return f"{subject} {claim.verdict}"
 
 

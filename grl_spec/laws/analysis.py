@@ -1,94 +1,17 @@
 """Laws for an analyzer of TD(0): ours, or anyone's."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import fmpq
-from hypothesis import strategies as st
 
 from grl_spec.analysis_protocols import Analyzer, Floats
-from grl_spec.laws.law import CheckResult, Law, NotApplicable, Violation, law, pytest_cases, run_laws, search
-from grl_spec.model import Model, read_model
-from grl_spec.reference import td_system, verdict_of
-from grl_spec.reference_weights import RATIONALS, choices, mixture, state_weights, update_weights
+from grl_spec.laws.analysis_subject import Case, Subject, dense
+from grl_spec.laws.law import CheckResult, Law, Violation, law, pytest_cases, run_laws
+from grl_spec.reference import chain_rows, of_target, td_system, verdict_of
+from grl_spec.reference_weights import choices, mixture, state_weights
 from grl_spec.strategies.documents import Document, relabelled, rotated
 from grl_spec.strategies.problems import hard_problems, small_problems
-
-
-@dataclass(frozen=True)
-class Subject:
-    analyze: Analyzer
-    seed: int
-    max_examples: int
-
-
-class Case:
-    """One problem, what the analyzer says of it, and random numbers."""
-
-    def __init__(self, analyze: Analyzer, document: Document, seed: int) -> None:
-        self.analyze, self.document, self.model = analyze, document, read_model(document)
-        self.random = np.random.default_rng(seed)
-
-    @cached_property
-    def _result(self) -> Any:
-        return self.analyze(self.document)
-
-    def __getitem__(self, name: str) -> Any:
-        if not hasattr(self._result, name):
-            raise NotApplicable(f"the analyzer's result has no `{name}`")
-        return getattr(self._result, name)
-
-    @property
-    def verdict(self) -> str:
-        return str(getattr(self._result, "verdict", self._result))
-
-    @cached_property
-    def weights(self) -> Floats:
-        return _dense([update_weights(self.model)], len(self.model.features)).ravel()
-
-    @cached_property
-    def features(self) -> Floats:
-        return _dense(self.model.features, self.model.n_features)
-
-    @property
-    def tolerance(self) -> float:
-        """Elimination on n rows leaves a weight at most about 10n³ roundings from exact; sums add far fewer."""
-        return (10 * len(self.model.features) ** 3 + 100) * float(np.finfo(float).eps)
-
-    @cached_property
-    def projection_tolerance(self) -> float:
-        """A projection magnifies errors by the condition number of D^½Φ on its range, and values by D^−½."""
-        rank = _exact_rank(self.model)
-        singular = np.linalg.svd(np.sqrt(self.weights)[:, None] * self.features, compute_uv=False)[:rank]
-        return self.tolerance * (singular[0] / singular[-1] if rank else 1)
-
-    def values(self) -> Floats:
-        return self.random.uniform(-1, 1, len(self.weights))
-
-    def norm(self, values: Floats) -> float:
-        return float(np.sqrt(self.weights @ values**2))
-
-
-def _dense(rows: list[dict[int, fmpq]], width: int) -> Floats:
-    return np.array([[float(row.get(column, 0)) for column in range(width)] for row in rows])
-
-
-def _exact_rank(model: Model) -> int:
-    return int(RATIONALS.matrix([model.features[row] for row in update_weights(model)], model.n_features).rank())
-
-
-def _for_all(
-    subject: Subject, problems: st.SearchStrategy[Document], fault: Callable[[Case], str | None]
-) -> Violation | None:
-    def violation_in(example: tuple[Document, int]) -> Violation | None:
-        message = fault(Case(subject.analyze, *example))
-        return None if message is None else Violation(message, {"problem": example[0]})
-
-    examples = st.tuples(problems, st.integers(0, 2**32))
-    return search(examples, violation_in, seed=subject.seed, max_examples=subject.max_examples)
 
 
 @law
@@ -99,7 +22,7 @@ def verdict_is_exact(subject: Subject) -> Violation | None:
         right = verdict_of(*td_system(case.model))
         return None if case.verdict in (right, "undecided") else f"the verdict is {case.verdict!r}, but TD {right}"
 
-    return _for_all(subject, small_problems() | hard_problems(), fault)
+    return subject.search(small_problems() | hard_problems(), fault)
 
 
 @law
@@ -110,7 +33,7 @@ def weights_are_frequencies(subject: Subject) -> Violation | None:
         right = (np.abs(case["weights"] - case.weights) <= case.tolerance * case.weights).all()
         return None if right else f"the weights are {case['weights']}, but should be {case.weights}"
 
-    return _for_all(subject, small_problems(), fault)
+    return subject.search(small_problems(), fault)
 
 
 @law
@@ -126,7 +49,7 @@ def system_is_the_mean_update(subject: Subject) -> Violation | None:
         right = (np.abs(mean - claimed) <= case.tolerance * size).all()
         return None if right else f"at w = {weights} the mean update is {mean}, but b − Aw is {claimed}"
 
-    return _for_all(subject, small_problems(), fault)
+    return subject.search(small_problems(), fault)
 
 
 def _sampled_updates(case: Case, weights: Floats) -> Iterator[Floats]:
@@ -134,7 +57,7 @@ def _sampled_updates(case: Case, weights: Floats) -> Iterator[Floats]:
     model, values = case.model, case.features @ weights
     state_values = values
     if model.of_actions:
-        state_values = _dense(choices(model, model.target), len(values)) @ values
+        state_values = dense(choices(model, model.target), len(values)) @ values
     for pair, chance in mixture(state_weights(model), choices(model, model.behavior)).items():
         state, action = divmod(pair, model.n_actions)
         row = pair if model.of_actions else state
@@ -145,21 +68,35 @@ def _sampled_updates(case: Case, weights: Floats) -> Iterator[Floats]:
 
 
 @law
+def bellman_is_the_backup(subject: Subject) -> Violation | None:
+    """Tv = r + γPv, with the target's rewards and transitions."""
+
+    def fault(case: Case) -> str | None:
+        model, values = case.model, case.values()
+        rewards = np.array([float(reward) for reward in model.rewards])
+        paid = rewards if model.of_actions else dense(choices(model, model.target), len(rewards)) @ rewards
+        wanted = paid + float(model.discount) * dense(chain_rows(model, of_target), len(values)) @ values
+        found = case.bellman(values)
+        right = (np.abs(found - wanted) <= case.tolerance * (np.abs(rewards).max() + 1)).all()
+        return None if right else f"for v = {values}, Tv is {found}, but should be {wanted}"
+
+    return subject.search(small_problems(), fault)
+
+
+@law
 def bellman_contracts_in_sup_norm(subject: Subject) -> Violation | None:
     """‖Tu − Tv‖∞ ≤ γ‖u − v‖∞."""
 
     def fault(case: Case) -> str | None:
         u = case.values()
         for v in (case.values(), u + 1):  # a constant difference is the one that T shrinks least
-            gap, bound = (
-                np.abs(case["bellman"](u) - case["bellman"](v)).max(),
-                float(case.model.discount) * np.abs(u - v).max(),
-            )
+            gap = np.abs(case.bellman(u) - case.bellman(v)).max()
+            bound = float(case.model.discount) * np.abs(u - v).max()
             if not gap <= bound + case.tolerance:
                 return f"for u = {u} and v = {v}, ‖Tu − Tv‖∞ is {gap}, which is over {bound}"
         return None
 
-    return _for_all(subject, small_problems(), fault)
+    return subject.search(small_problems(), fault)
 
 
 @law
@@ -168,7 +105,7 @@ def projection_is_orthogonal(subject: Subject) -> Violation | None:
 
     def fault(case: Case) -> str | None:
         values, roots = case.values(), np.sqrt(case.weights)
-        projected, basis = case["project"](values), roots[:, None] * case.features
+        projected, basis = case.project(values), roots[:, None] * case.features
         outside = roots * projected - basis @ np.linalg.lstsq(basis, roots * projected, rcond=case.tolerance)[0]
         if not np.linalg.norm(outside) <= case.projection_tolerance:
             return f"Πv = {projected} is no combination of the features"
@@ -176,7 +113,7 @@ def projection_is_orthogonal(subject: Subject) -> Violation | None:
         right = overlap <= case.projection_tolerance * np.linalg.norm(basis)
         return None if right else f"for v = {values}, ΦᵀD(v − Πv) has an entry of size {overlap}"
 
-    return _for_all(subject, small_problems(), fault)
+    return subject.search(small_problems(), fault)
 
 
 @law
@@ -185,15 +122,14 @@ def contracts_on_policy(subject: Subject) -> Violation | None:
 
     def fault(case: Case) -> str | None:
         u, v, discount = case.values(), case.values(), float(case.model.discount)
-        gap = case.norm(case["project"](case["bellman"](u) - case["bellman"](v)))
+        gap = case.norm(case.project(case.bellman(u) - case.bellman(v)))
         if not gap <= discount * case.norm(u - v) + case.projection_tolerance:
             return f"for u = {u} and v = {v}, ΠT takes a distance of {case.norm(u - v)} to {gap}"
         modulus = case["contraction"].modulus
-        return (
-            None if modulus <= discount + case.projection_tolerance else f"the modulus is {modulus}, over the discount"
-        )
+        right = modulus <= discount + case.projection_tolerance
+        return None if right else f"the modulus is {modulus}, over the discount"
 
-    return _for_all(subject, small_problems(on_policy=True), fault)
+    return subject.search(small_problems(on_policy=True), fault)
 
 
 @law
@@ -205,7 +141,7 @@ def contraction_implies_stability(subject: Subject) -> Violation | None:
         wrong = modulus < 1 - case.projection_tolerance and case.verdict == "diverges"
         return f"the modulus is {modulus}, and yet the verdict is 'diverges'" if wrong else None
 
-    return _for_all(subject, small_problems() | hard_problems(family="basis_trap"), fault)
+    return subject.search(small_problems() | hard_problems(family="basis_trap"), fault)
 
 
 def _survives(subject: Subject, change: Callable[[Document, np.random.Generator], Document]) -> Violation | None:
@@ -215,7 +151,7 @@ def _survives(subject: Subject, change: Callable[[Document, np.random.Generator]
         wrong = set(verdicts) == {"converges", "diverges"}
         return f"the verdict {verdicts[0]!r} becomes {verdicts[1]!r} on {changed}" if wrong else None
 
-    return _for_all(subject, small_problems() | hard_problems(), fault)
+    return subject.search(small_problems() | hard_problems(), fault)
 
 
 @law
@@ -231,9 +167,16 @@ def verdict_survives_rotation(subject: Subject) -> Violation | None:
 
 
 ANALYZER_LAWS: tuple[Law[Subject], ...] = (
-    *(verdict_is_exact, weights_are_frequencies, system_is_the_mean_update, bellman_contracts_in_sup_norm),
-    *(projection_is_orthogonal, contracts_on_policy, contraction_implies_stability),
-    *(verdict_survives_relabelling, verdict_survives_rotation),
+    verdict_is_exact,
+    weights_are_frequencies,
+    system_is_the_mean_update,
+    bellman_is_the_backup,
+    bellman_contracts_in_sup_norm,
+    projection_is_orthogonal,
+    contracts_on_policy,
+    contraction_implies_stability,
+    verdict_survives_relabelling,
+    verdict_survives_rotation,
 )
 
 

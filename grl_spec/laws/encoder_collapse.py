@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import svd
 
 from grl_spec.kernel_protocols import Array
+from grl_spec.laws.calls import answer
 from grl_spec.laws.encoder_subject import EncoderSubject
 from grl_spec.laws.encoder_values import require_function
-from grl_spec.laws.kernel_calls import answer
 from grl_spec.laws.kernel_probe import BATCH
 from grl_spec.laws.law import NotApplicable, Violation, law
 from grl_spec.laws.map_probe import lengths, spread

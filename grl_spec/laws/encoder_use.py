@@ -5,10 +5,10 @@ from scipy.linalg import lstsq, svdvals
 from scipy.spatial.distance import cdist
 
 from grl_spec.kernel_protocols import Array
+from grl_spec.laws.calls import first_where
 from grl_spec.laws.encoder_stretch import evolve
 from grl_spec.laws.encoder_subject import EncoderSubject
 from grl_spec.laws.encoder_values import require_function
-from grl_spec.laws.kernel_calls import first_where
 from grl_spec.laws.kernel_probe import BATCH
 from grl_spec.laws.law import NotApplicable, Violation, law
 from grl_spec.laws.map_probe import MapProbe, lengths, roundoff_of, spread

@@ -6,8 +6,8 @@ import numpy as np
 
 from grl_spec.kernel_protocols import Array
 from grl_spec.laws import kernel_definiteness, kernel_values
+from grl_spec.laws.calls import attempt, first_where
 from grl_spec.laws.encoder_subject import EncoderSubject
-from grl_spec.laws.kernel_calls import attempt, first_where
 from grl_spec.laws.law import NotApplicable, Violation, law
 from grl_spec.laws.map_probe import batch_of, lengths
 

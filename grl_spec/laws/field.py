@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from grl_spec.kernel_protocols import Growing, HasDeviation, HasGradient, HasNorm, Kernel, MakeField
+from grl_spec.laws.calls import answer, attempt, first_where
 from grl_spec.laws.field_subject import FieldSubject, Trial
-from grl_spec.laws.kernel_calls import answer, attempt, first_where, wrong_gradient
 from grl_spec.laws.kernel_subject import KernelSubject
 from grl_spec.laws.law import CheckResult, NotApplicable, Violated, Violation, law, pytest_cases, run_laws
 from grl_spec.laws.region import Bounds
+from grl_spec.laws.slopes import wrong_gradient
 
 # As shares of the prior variance: down to where the posterior variance is lost in its rounding.
 TINY_NOISES = (1e-8, 1e-12, 1e-15, 1e-16, 1e-17, 1e-18)

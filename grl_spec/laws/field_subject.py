@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from grl_spec.errors import InputError
 from grl_spec.field_definitions import Figure, Posterior, posterior
 from grl_spec.kernel_protocols import Array, Field, MakeField
-from grl_spec.laws.kernel_calls import answer, attempt, first_where
+from grl_spec.laws.calls import answer, attempt, first_where
 from grl_spec.laws.kernel_probe import Gram
 from grl_spec.laws.kernel_subject import KernelSubject
 from grl_spec.laws.law import NotApplicable, Violated, Violation, search

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from grl_spec.kernel_protocols import Array, HasInputGradient, HasParameters
-from grl_spec.laws.kernel_calls import answer, attempt, wrong_slope
+from grl_spec.laws.calls import answer, attempt
 from grl_spec.laws.kernel_subject import KernelSubject
 from grl_spec.laws.law import NotApplicable, Violation, law
+from grl_spec.laws.slopes import wrong_slope
 
 
 @law

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 
 from grl_spec.kernel_protocols import Array, RKHSFunction
-from grl_spec.laws.kernel_calls import answer, attempt, wrong_gradient
+from grl_spec.laws.calls import answer, attempt
 from grl_spec.laws.kernel_subject import KernelSubject
 from grl_spec.laws.law import NotApplicable, Violation, law, search
+from grl_spec.laws.slopes import wrong_gradient
 from grl_spec.strategies.kernel_particles import Particles, particle_sets
 
 EXAMPLES = 30

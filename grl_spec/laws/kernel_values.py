@@ -6,11 +6,11 @@ import numpy as np
 
 from grl_spec.errors import InputError
 from grl_spec.kernel_protocols import Array, HasDiagonal
-from grl_spec.laws.kernel_calls import answer, first_where
+from grl_spec.laws.calls import answer, first_where
 from grl_spec.laws.kernel_probe import Gram, Probe
 from grl_spec.laws.kernel_rounding import UNSEEN_ROUNDINGS, Rounding
 from grl_spec.laws.kernel_subject import KernelSubject
-from grl_spec.laws.law import NotApplicable, Violation, law
+from grl_spec.laws.law import NotApplicable, Violated, Violation, law
 from grl_spec.strategies.kernel_designs import rotation
 
 Pair = tuple[Gram, int, int]
@@ -69,15 +69,19 @@ def cauchy_schwarz(subject: KernelSubject) -> Violation | None:
 
 @law
 def pointwise(subject: KernelSubject) -> Violation | None:
-    """k(X, Y)[i, j] depends on X[i] and Y[j] alone."""
+    """k(X, Y)[i, j] depends on X[i] and Y[j] alone, and X and Y may differ in length."""
 
     def by_blocks(gram: Gram) -> Array:
-        half = len(gram.points) // 2
-        rows, columns = slice(half), slice(half, 2 * half)
-        block = subject.probe.cross(gram.points[rows], gram.points[columns])
+        split = max(1, (len(gram.points) - 1) // 2)  # so that the block is not square
+        X, Y = gram.points[:split], gram.points[split:]
+        block = subject.probe.cross(X, Y)
+        if np.isnan(block).all():
+            why = subject.probe.last_error or "it is not finite"
+            message = f"k(X, Y) fails on {len(X)} points against {len(Y)}, though it works on all against all: {why}"
+            raise Violated(Violation(message, {"X": X, "Y": Y}))
         values = gram.values.copy()
-        # White noise is often added to the diagonal of any square result.
-        np.copyto(values[rows, columns], block, where=~np.isnan(block) & ~np.eye(half, dtype=bool))
+        # White noise is often added to the diagonal of any result.
+        np.copyto(values[:split, split:], block, where=~np.isnan(block) & ~np.eye(*block.shape, dtype=bool))
         return values
 
     for gram, i, j in _beyond_rounding(subject, subject.samples, lambda g: abs(by_blocks(g) - g.values) / 2):

@@ -11,9 +11,9 @@ import numpy as np
 from grl_spec.errors import InputError
 from grl_spec.laws.law import Violated, Violation
 from grl_spec.learner_algorithms import Algorithm
-from grl_spec.learner_definitions import Step
 from grl_spec.learner_protocols import MakeLearner, Vector
 from grl_spec.learner_reference import ReferenceLearner, sized_vector
+from grl_spec.learner_rule import Step
 from grl_spec.strategies.learner_runs import Run
 
 # A learner may keep any of its state in single precision, where the laws cannot see it.

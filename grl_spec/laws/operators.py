@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from grl_spec.encoder_protocols import HasClaims, HasEnergy, OperatorFamily
 from grl_spec.errors import InputError, unknown_name
 from grl_spec.kernel_protocols import Array
-from grl_spec.laws.kernel_calls import answer, first_where
+from grl_spec.laws.calls import answer, first_where
 from grl_spec.laws.kernel_probe import BATCH
 from grl_spec.laws.law import CheckResult, NotApplicable, Violation, law, pytest_cases, run_laws
 from grl_spec.laws.map_probe import MapProbe, lengths, spread

@@ -3,13 +3,9 @@
 Each takes the most points that it may have, the dimension and a random generator.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from grl_spec.kernel_protocols import Array
-
-Design = Callable[[int, int, np.random.Generator], Array]
 
 
 def integer_box(shape: tuple[int, ...]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grl_spec.learner_definitions import Step
+from grl_spec.learner_rule import Step
 
 # Each begins with the value that a failure shrinks to.
 ENTRIES = (1.0, 0.0, -1.0, 0.5, -0.25)

@@ -10,6 +10,8 @@ import grl_impl as grl
 import grl_spec
 from grl_impl.problems.explicit import explicit_document
 from grl_spec.certificate import sealed
+from grl_spec.model import read_model
+from grl_spec.reference_weights import RATIONALS, episode_steps
 
 
 def certificate(source, learner=None, **overrides):
@@ -168,3 +170,19 @@ def test_it_must_be_for_the_problem_that_is_asked_about():
 def test_what_cannot_be_judged_is_bad_input(content, cause):
     with pytest.raises(grl_spec.InputError, match=cause):
         grl_spec.verify(content)
+
+
+@pytest.mark.parametrize(("shift", "text"), [(0.0144, "0.015"), (0.1, "0.1"), (0.0991, "0.1")])
+def test_a_bound_on_growth_is_rounded_up(shift, text):
+    stored = {"label": "", "matrix": [["-143/10000"]], "offset": [0]}
+    witness = {"kind": "lyapunov", "reduction": {"shift": shift}, "matrix": None, "negative_direction": None}
+    claim = GENUINE["definite"] | {"verdict": "undecided", "learner": None, "stored": stored, "witness": witness}
+    assert grl_spec.verify(sealed(claim)).reason.endswith(f"below −{text}")
+
+
+def test_a_time_limit_that_no_episode_reaches_costs_nothing():
+    bandit = grl.Problem(transitions=[[[0]]], episodic=True, discount=1, features=[[2]], start=0)
+    problem = explicit_document(bandit) | {"time_limit": 10**12}
+    assert len(episode_steps(read_model(problem | {"time_limit": 9}), RATIONALS)) == 1
+    witness = {"kind": "characteristic", "coefficients": [-4, 1]}
+    assert grl_spec.verify(sealed(GENUINE["definite"] | {"problem": problem, "witness": witness}))

@@ -127,6 +127,7 @@ TWINS = [
     ("symmetry", lambda X, Y: rbf()(X, 1.00001 * Y), {}),
     ("pointwise", lambda X, Y: rbf(1 + np.median(cdist(X, Y)))(X, Y), {}),
     ("pointwise", lambda X, Y: rbf()(Y, X), {}),
+    ("pointwise", lambda X, Y: rbf()(X, Y) + 1e-6 * np.eye(len(X)), {}),
     ("positive_semidefinite", ExpSineSquared(), {}),
     ("nonnegative_diagonal", polynomial(1, -1e-5), {}),
     ("cauchy_schwarz", lambda X, Y: rbf()(X, Y) - 1e-5 * (cdist(X, Y) == 0), {}),

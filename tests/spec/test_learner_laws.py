@@ -202,3 +202,8 @@ def test_retrace_targets_by_hand():
     steps = [Step(unit[t], [1, 0, 2][t], 0.5, unit[3 + t], [4, 0.5, 0.25][t]) for t in range(3)]
     rule = Retrace(lam=1, action_features=True)
     assert list(q + sum(rule.direction((q,), steps, t)[0] for t in range(3)))[:3] == [2.09375, 0.375, 3.0]
+
+
+def test_a_period_of_none_is_no_period():
+    with pytest.raises(InputError, match="needs period"):
+        algorithm_named("target-periodic", period=None)
