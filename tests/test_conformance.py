@@ -28,7 +28,7 @@ from grl_impl.learners.multistep import ReturnLearner
 from grl_impl.learners.rule import Transition
 from grl_spec import check_kernel, kernel_definitions
 from grl_spec.learner_algorithms import algorithm_named
-from grl_spec.learner_definitions import Step
+from grl_spec.learner_rule import Step
 from grl_spec.reference_systems import DEFINITIONS
 
 TESTS, SOURCE = Path(__file__).parent, Path(grl.__file__).parent

@@ -11,7 +11,8 @@ from grl_spec.laws.law import run_laws
 from grl_spec.laws.learner import check_learner, learner_cases
 from grl_spec.laws.learner_subject import LearnerSubject
 from grl_spec.learner_algorithms import algorithm_named
-from grl_spec.learner_definitions import ETD, TDC, Retrace, Step
+from grl_spec.learner_definitions import ETD, TDC, Retrace
+from grl_spec.learner_rule import Step
 
 LAM = 0.5
 
