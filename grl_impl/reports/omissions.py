@@ -2,7 +2,8 @@
 
 from grl_impl.problems.updates import LOOSE_WEIGHTS
 from grl_impl.stability.expected import ExpectedSystem
-from grl_impl.stability.figures import MOST_DETAILED_WEIGHTS, MOST_PROJECTED_ENTRIES, can_project
+from grl_impl.stability.figures import MOST_PROJECTED_ENTRIES, can_project
+from grl_impl.stability.matrix_figures import MOST_DETAILED_WEIGHTS
 
 LEAST_USABLE_WEIGHT = 1e-180  # the proof of definiteness takes no smaller diagonal
 
