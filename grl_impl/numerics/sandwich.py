@@ -24,5 +24,6 @@ def compiled_sandwich(left: Enclosure, middle: Enclosure, right: Enclosure) -> E
     # Each entry sums, over the non-zeros of a column of L and of a row of K, a product of three numbers.
     roundings = min(longest_row(left.mid.T) * longest_row(middle.mid), middle.mid.nnz) + 1
     accuracy = compounded(left.accuracy, middle.accuracy, right.accuracy, accumulated(roundings))
-    magnitude = left.magnitude.T @ middle.magnitude @ right.magnitude
+    # In the order of the loop, since L multiplies whatever KR has lost by underflow.
+    magnitude = left.magnitude.T @ (middle.magnitude @ right.magnitude)
     return Enclosure(sparse_sandwich(left.mid, middle.mid, right.mid), magnitude, accuracy)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from grl_impl.numerics.budget import OverBudget, afford
 from grl_impl.numerics.compilation import compile_loop
@@ -30,7 +31,8 @@ class Series:
     def __init__(self, starts: Enclosure, chain: Enclosure, decay: Fraction, terms: int | None, budget: float) -> None:
         self._starts, self._chain, self._is_endless = starts, chain, terms is None
         # Past its T-th term, the series of Q is at most θ⁻ᵀ times that of θQ, which converges as θ·decay < 1.
-        self._theta = float(decay) ** -0.875
+        # It is capped, as it multiplies the floor of Q's magnitude too.
+        self._theta = max(float(decay), TAIL) ** -0.875
         self._terms = terms or (math.ceil(-math.log(TAIL, self._theta)) if self._theta > 1 else MOST_TERMS + 1)
         if self._terms > MOST_TERMS:
             raise OverBudget(f"the trace lasts more than {MOST_TERMS:,} steps")
@@ -50,8 +52,8 @@ class Series:
         return ends
 
     def sandwich(self, middle: Enclosure, right: Enclosure) -> Enclosure:
-        product = np.zeros((self._width, right.mid.shape[1]))
-        factors = self._columns, self._moves, self._terms, by_rows(middle.mid), by_rows(right.mid), product
+        product, operator = np.zeros((self._width, right.mid.shape[1])), sparse.csr_array(middle.mid)
+        factors = self._columns, self._moves, self._terms, by_rows(operator), by_rows(right.mid), product
         parts, done = -(-self._width // COLUMNS_A_PART), []
         with task("Following the traces") as report:
 
@@ -65,7 +67,7 @@ class Series:
         rounding = compounded(
             *(factor.accuracy for factor in (self._starts, middle, right)),
             float(np.expm1(self._terms * each_step)),
-            accumulated(middle.mid.nnz + 2),
+            accumulated(operator.nnz + 2),
         )
         tail = self._theta**-self._terms * above(accumulated(self._terms + 4)) if self._is_endless else 0
         return Enclosure(product, self._magnitude @ middle.magnitude @ right.magnitude, compounded(rounding, tail))

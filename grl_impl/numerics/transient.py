@@ -1,8 +1,9 @@
 """Linear systems in I − P, for a chain that is sure to leave, with a proved bound on the error."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,11 +13,13 @@ from grl_impl.numerics.elimination import Elimination
 from grl_impl.numerics.enclosure import Enclosure
 from grl_impl.numerics.matrices import Array, Mask, Matrix, densified, is_dense, longest_row, multiply, row_lengths
 from grl_impl.numerics.rounding import FLOOR, SLACK, UNIT, above, accumulated, below, compounded
-from grl_impl.numerics.sparse_solver import SparseSolver
+from grl_impl.numerics.sparse_solver import Map, SparseSolver
 
 DENSE_STATES = 2500  # above this, a sparse chain stays sparse
 LEAST_RESIDUAL = 2.0**-800  # far above FLOOR, so that states whose visits underflow still pass the check
 LEAST_START = 2.0**-600
+MOST_VISITS = 2.0**1020  # in all, so that dividing by their sum is safe
+UNDERFLOW = 2.0**-1000  # more than a state's inflow can lose that way, as a share of the largest
 TIGHT = 1e-7  # a total relative error that is not worth more work
 
 
@@ -27,6 +30,7 @@ class Bounds:
     low: Array
     mid: Array
     high: Array
+    is_guess: bool = field(default=False, kw_only=True)  # nothing but `low` and `high` vouches for `mid`
 
     @classmethod
     def around(cls, mid: Array, relative: float, absolute: Array | float) -> "Bounds":
@@ -68,10 +72,12 @@ class Solver(Protocol):
     def totals(self, rewards: Array, slack: float = 0) -> Array: ...
 
 
+def stays_sparse(chain: Matrix) -> bool:
+    return not is_dense(chain) and chain.shape[0] > DENSE_STATES
+
+
 def solver_for(transitions: Matrix, exits: Array) -> Solver:
-    if is_dense(transitions) or len(exits) <= DENSE_STATES:
-        return Elimination(densified(transitions), exits)
-    return SparseSolver(transitions, exits)
+    return SparseSolver(transitions, exits) if stays_sparse(transitions) else Elimination(densified(transitions), exits)
 
 
 def masked(matrix: Matrix, rows: Mask, columns: Mask) -> Matrix:
@@ -92,22 +98,38 @@ def expected_visits(
     start: Bounds,
     moving: Mask,
     entered: Mask,
-    ending_error: Callable[[], Array | None] = lambda: None,
+    ending_error: Callable[[], Array | None] | None = None,
 ) -> Bounds:
     """The visits of a walk that moves on only from `moving` states, and stops short of any not `entered`.
 
     The walk must be sure to stop. If no bound can be proved, `high` is infinite. `ending_error` may bound the error
     of `endings`, and so vouch that no entry of the chain has underflowed. That gives a very long walk a tight bound.
+    If it is given, and the bound is still loose, the result says whether its estimate is a guess.
     """
     exits = np.where(moving, endings + multiply(chain.mid, (~entered).astype(float)), 1)
     solver = solver_for(masked(chain.mid, moving, entered), exits)
     visits = np.maximum(solver.visits(start.mid), 0)
     found = _bounds_by_residual(chain, solver, start, visits, moving, entered)
-    if not isinstance(solver, SparseSolver) or found.is_tight or (errors := ending_error()) is None:
+    if ending_error is None or found.is_tight:
         return found
-    rates = 2 * compounded(chain.accuracy, accumulated(longest_row(chain.mid) + 2))
-    counted = _bounds_by_count(solver, start, (rates + np.where(errors > 0, errors / exits, 0))[moving])
-    return found & counted if counted else found
+    if not isinstance(solver, SparseSolver):
+        return _vetted(found, visits, solver.visits)
+    if not (elimination := solver.elimination):  # iteration can meet every equation, and yet be far off
+        return replace(found, is_guess=True)
+    solve = partial(elimination.solve, transposed=True)
+    if (errors := ending_error()) is not None:
+        rates = 2 * compounded(chain.accuracy, accumulated(longest_row(chain.mid) + 2))
+        row_errors = (rates + np.where(errors > 0, errors / exits, 0))[moving]
+        if counted := _bounds_by_count(solve, start, 2 * float(row_errors.sum()) + elimination.roundings * UNIT):
+            return _vetted(found & counted, counted.mid, solve) if counted.is_guess else found & counted
+    return _vetted(found, solve(start.mid), solve)
+
+
+def _vetted(found: Bounds, estimate: Array, solve: Map) -> Bounds:
+    """Elimination gets the digits right however slow the chain, unless what underflows would have grown again."""
+    if solve(np.full(len(estimate), UNDERFLOW * estimate.max())).sum() < TIGHT * estimate.sum() < np.inf:
+        return replace(found, mid=np.clip(estimate, found.low, found.high))
+    return replace(found, is_guess=True)
 
 
 def _bounds_by_residual(
@@ -133,17 +155,17 @@ def _bounds_by_residual(
     return Bounds(np.zeros(len(visits)), visits, np.full(len(visits), np.inf))
 
 
-def _bounds_by_count(solver: SparseSolver, start: Bounds, row_errors: Array) -> Bounds | None:
-    """Changing one state's rates by a share e changes no visits by more than about 2e, however slow the chain."""
-    if not (elimination := solver.elimination):
-        return None
-    error = 2 * (2 * float(row_errors.sum()) + elimination.roundings * UNIT)
-    if not error < 0.25:
+def _bounds_by_count(solve: Map, start: Bounds, first_order: float) -> Bounds | None:
+    """Changing one state's rates by a share e changes no visits by more than about 2e, however slow the chain.
+
+    `first_order` is the sum of those changes, from the input and from the elimination behind `solve`.
+    """
+    if not (error := 2 * first_order) < 0.25:
         return None
     # With this added to the start, nothing underflows. Its own visits are then taken off the lower end.
     lift = np.full(len(start.mid), LEAST_START)
-    parts = start.low + lift, start.mid, start.high + lift, lift
-    low, mid, high, lifted = (elimination.solve(part, transposed=True) for part in parts)
-    if not np.isfinite(high).all():
+    low, mid, high, lifted = map(solve, (start.low + lift, start.mid, start.high + lift, lift))
+    if not high.sum() < MOST_VISITS:
         return None
-    return Bounds(np.maximum(low * below(error) - lifted * above(error), 0) * below(UNIT), mid, high * above(error))
+    low = np.maximum(low * below(error) - lifted * above(error), 0) * below(UNIT)
+    return Bounds(low, mid, high * above(error), is_guess=not lifted.sum() < TIGHT * mid.sum())

@@ -1,6 +1,6 @@
 """How often a policy is in each state in the long run, restarting after each episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import matmul
 from typing import Any
@@ -11,7 +11,7 @@ from grl_impl.numerics.enclosure import Enclosure
 from grl_impl.numerics.matrices import Array, Mask, densified, is_dense, longest_row, multiply
 from grl_impl.numerics.rationals import Numbers
 from grl_impl.numerics.rounding import FLOOR, above, accumulated, below, compounded
-from grl_impl.numerics.transient import DENSE_STATES, Bounds, expected_visits
+from grl_impl.numerics.transient import DENSE_STATES, Bounds, expected_visits, stays_sparse
 from grl_impl.problems.arrays import expect_shape, read_numbers
 from grl_impl.problems.distributions import Distributions
 from grl_impl.problems.dynamics import Dynamics, from_arrays
@@ -23,6 +23,7 @@ from grl_spec.errors import InputError
 ANCHOR_ROUNDS = 8
 LEAST_MOVE = 2.0**-400
 MOST_STEPPING_WORK = 1e11
+WIDEST_BOUND = 1e-3  # on the total error of a guess that is returned without its bound
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,14 @@ class LongRun:
         anchors[order[first]] = True
         return anchors
 
-    def frequencies(self) -> Bounds:
+    def frequencies(self, widest: float = 1) -> Bounds:
+        """An estimate that is only a guess becomes NaN, unless the widths of its bounds sum to less than `widest`."""
         chain = reduce(matmul, self.dynamics.chain_factors(self.policy)).compacted()
         with np.errstate(all="ignore"), task("Finding the state weights"):  # overflow shows in the bounds
-            return normalised(self._visits(chain), self.visited)
+            weights = normalised(visits := self._visits(chain), self.visited)
+        if visits.is_guess and not (weights.high - weights.low).sum() < widest:
+            return replace(weights, mid=np.where(self.visited, np.nan, 0))
+        return weights
 
     def _visits(self, chain: Enclosure) -> Bounds:
         endings, everywhere = self.dynamics.ending_chances(self.policy), np.ones(len(self.classes), bool)
@@ -107,6 +112,7 @@ class LongRun:
             np.maximum(self.shares(trips.low, trips.high, arrivals.low) * below(error) - FLOOR, 0),
             self.shares(trips.mid, trips.mid, arrivals.mid),
             self.shares(trips.high, trips.low, arrivals.high) * above(error) + FLOOR,
+            is_guess=trips.is_guess or arrivals.is_guess,
         )
 
     def _round_trips(self, chain: Enclosure, endings: Array) -> Bounds:
@@ -128,7 +134,7 @@ class LongRun:
         moves, choices = self.dynamics.transitions.numbers.stored, self.policy.probabilities[self.policy.support]
         if moves.min(where=moves > 0, initial=1) * choices.min() < LEAST_MOVE:
             return None
-        return np.where((self.dynamics.can_end & self.policy.support).any(axis=1), 2 * chain.accuracy, 0)
+        return np.asarray(2 * chain.accuracy * (self.policy.probabilities * self.dynamics.can_end).sum(axis=1))
 
 
 def start_bounds(start: Distributions) -> Bounds:
@@ -148,7 +154,7 @@ def normalised(weights: Bounds, support: Mask) -> Bounds:
 def _visits_until_cut(chain: Enclosure, start: Bounds, limit: int) -> Bounds:
     """The sum of start·Pᵗ over t < limit. Nothing is subtracted, so the error follows from a count."""
     size, matrix, total = len(start.mid), chain.mid.T, np.zeros(len(start.mid))
-    if limit > 10 * size and (is_dense(matrix) or size <= DENSE_STATES):
+    if limit > 10 * size and not stays_sparse(matrix):
         power, block = densified(matrix), start.mid  # P to the 2ʲ, and the first 2ʲ terms
         for bit in reversed(f"{limit:b}"):
             total = block + multiply(power, total) if bit == "1" else total
@@ -190,7 +196,10 @@ def stationary_distribution(transitions: Any, start: Any = None) -> Array:
         written = None if moves.written is None else moves.written[:, None]
         moves = Numbers(moves.floats[:, None], written, moves.literal, moves.precision)
     dynamics = from_arrays(moves, None, None, False, None, None)
-    weights = LongRun.of(dynamics, uniform(dynamics), read_start(start, dynamics.states), None).frequencies()
-    if not np.isfinite(weights.mid).all():
-        raise InputError("transitions: the chain's frequencies span more than the range of floating point")
-    return weights.mid
+    run = LongRun.of(dynamics, uniform(dynamics), read_start(start, dynamics.states), None)
+    if not np.isfinite(weights := run.frequencies(widest=WIDEST_BOUND).mid).all():
+        raise InputError(
+            "transitions: the chain's frequencies span more than the range of floating point, "
+            f"or it mixes too slowly for their error to be bounded by {WIDEST_BOUND:g}"
+        )
+    return weights

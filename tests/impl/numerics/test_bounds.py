@@ -111,6 +111,13 @@ def test_the_worst_order_in_the_compiled_product():
     assert_encloses(compiled_sandwich(*factors), np.array([[exact(middle).sum() * (1 + U) ** 3]]), 0.98)
 
 
+def test_what_a_sandwich_loses_by_underflow_is_enlarged_by_its_left_factor():
+    numbers = 1e100, 1e-170, 1e-170
+    found = compiled_sandwich(*(Enclosure.of(sparse.csr_array([[number]])) for number in numbers))
+    assert not found.mid.any()
+    assert_encloses(found, np.array([[exact(numbers).prod()]]))
+
+
 def test_large_errors_compound():
     (first, x), (second, y) = edge([[1, 2], [3, 4]], 0.5), edge([[5, 6], [7, 8]], 0.25)
     assert_encloses(first @ second, x @ y, 0.5)

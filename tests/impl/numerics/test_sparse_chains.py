@@ -132,6 +132,14 @@ def test_a_series_encloses_the_sum(name, terms):
     assert terms or (errors > bounds / 200).any()  # the cut tail is what the bound is made of
 
 
+@pytest.mark.parametrize("decay", [Fraction(1, 10**400), Fraction(1, 10**320)], ids=["zero", "subnormal"])
+def test_a_series_with_a_tiny_decay_and_a_dense_operator(decay):
+    chain, ones = weighted(line(20))[0] * float(decay), Enclosure.of(sparse.csr_array(np.ones((20, 1))))
+    found = Series(ones, Enclosure.of(chain), decay, None, 1).sandwich(Enclosure.of(np.eye(20)), ones)
+    assert found.mid == 20
+    assert found.error_norm() < 1e-6
+
+
 def test_a_product_that_fills_in_is_refused(monkeypatch):
     monkeypatch.setattr("grl_impl.numerics.matrices.MOST_FILL", 10_000)
     spokes = Enclosure.of(sparse.csr_array(star(400)))

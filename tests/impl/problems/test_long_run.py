@@ -5,6 +5,8 @@ import pytest
 from scipy import sparse
 
 import grl_impl as grl
+from grl_impl.numerics import dissection, transient
+from grl_impl.problems.updates import Updates
 from grl_spec import InputError
 
 EPS = np.finfo(float).eps
@@ -74,3 +76,59 @@ def test_a_time_limit(limit):
 def test_episodes_need_a_start(keys):
     with pytest.raises(InputError, match="give 'start'"):
         bounds(sparse.csr_array([[0.5, 0.5], [0.5, 0.25 if "episodic" in keys else 0.5]]), **keys)
+
+
+def walk(up, down):
+    return sparse.csr_array(sparse.diags_array([down[1:], 1 - up - down, up[:-1]], offsets=[-1, 0, 1]))
+
+
+def two_wells(size, uphill):
+    """Each half draws the walk to its end, and has half the weight."""
+    up = np.where(np.arange(size) < size // 2, uphill, 0.5)
+    up[-1] = 0
+    return walk(up, up[::-1])
+
+
+@pytest.mark.parametrize("dense_states", [0, 2500])
+def test_a_barrier_is_crossed_or_refused(dense_states, monkeypatch):
+    monkeypatch.setattr(transient, "DENSE_STATES", dense_states)
+    assert grl.stationary_distribution(two_wells(200, 1e-3))[:100].sum() == pytest.approx(0.5, rel=1000 * EPS)
+    for uphill in (3e-4, 1e-5):  # the barrier's weight is subnormal, or zero
+        with pytest.raises(InputError, match="range of floating point"):
+            grl.stationary_distribution(two_wells(200, uphill))
+
+
+def test_an_iteration_with_no_bound_gives_no_figures(monkeypatch):
+    monkeypatch.setattr(transient, "DENSE_STATES", 0)
+    part, link = queue(60, 0.1), sparse.eye_array(60) * 1e-20
+    moves = sparse.block_array([[part, link], [3 * link, part]], format="csr")
+    assert grl.stationary_distribution(moves)[:60].sum() == pytest.approx(0.75, rel=1000 * EPS)
+    monkeypatch.setattr(dissection, "plan_for", lambda moves: None)
+    with pytest.raises(InputError, match="mixes too slowly"):
+        grl.stationary_distribution(moves)
+    report = grl.analyze(grl.Problem(transitions=[moves], discount=0.9, features=np.ones((120, 1))), exact_budget=0)
+    assert (report.verdict, report.fixed_point) == ("converges", None)
+
+
+def test_visits_whose_sum_overflows_do_not_bound_the_weights_by_zero():
+    """Each of the last 1,584 states is visited about 3e306 times in an episode."""
+    up, down = np.full((2, 2600), 0.25)
+    up[:1016], up[-1] = 0.5, 0
+    problem = grl.Problem(transitions=[walk(up, down)], episodic=True, start=0, features="tabular", discount=0.9)
+    assert Updates(problem, 0).weights.high.sum() >= 1
+
+
+def test_a_rare_action_that_ends_the_episode_leaves_the_bound_tight(monkeypatch):
+    monkeypatch.setattr(transient, "DENSE_STATES", 0)
+    problem = grl.Problem(
+        transitions=[queue(200, 0.5), sparse.csr_array((200, 200))],
+        episodic=True,
+        start=0,
+        features="tabular",
+        discount=0.9,
+        behavior_policy=np.tile([1, 1e-30], (200, 1)),
+        target_policy=np.zeros(200, int),
+    )
+    weights = Updates(problem, 0).weights
+    assert ((weights.low < 1 / 200) & (weights.high > 1 / 200)).all()
+    assert (weights.high - weights.low).sum() < 1e-9
