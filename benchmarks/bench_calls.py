@@ -1,7 +1,7 @@
 """The remaining public calls, each beside what a person would write by hand, or else a time that they would wait."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,7 @@ from quantecon.markov import DiscreteDP
 
 import grl_impl as grl
 import grl_spec
-from benchmarks.harness import Comparison
+from benchmarks.harness import Comparison, within
 
 DISCOUNT, STEP_SIZE = 0.95, 0.01
 
@@ -80,11 +80,6 @@ def recording(path: Path, steps: int) -> Comparison:
         return path.read_text().count("\n")
 
     return Comparison(f"Record {steps:,} steps", ours, {"a loop and pandas": by_hand}, int.__eq__, 1)
-
-
-def within(job: str, seconds: float, call: Callable[[], Any]) -> Comparison:
-    """`call` says whether its answer is right."""
-    return Comparison(job, call, {}, lambda right, _: bool(right), 1, allowed_seconds=seconds)
 
 
 def particles(count: int) -> Iterator[Comparison]:

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import grl_impl as grl
+from benchmarks.bench_repair import diverging_problem
 from benchmarks.harness import Comparison
 
 PROMPT, PATIENT, LONG = 2, 10, 60  # seconds
@@ -37,7 +38,7 @@ COMMANDS = {
     "sweep example:baird --vary discount": PROMPT,
     "sweep large.json --vary discount": PATIENT,
     "repair example:baird --out fixes": PATIENT,
-    "repair large.json --out fixes": LONG,
+    "repair diverging.json --out fixes": LONG,
     "weightings example:kolter": PROMPT,
     "weightings large.json": PATIENT,
     "counterexample --algorithm tdrc": PATIENT,
@@ -56,7 +57,7 @@ COMMANDS = {
 
 
 def write_inputs(folder: Path, states: int = 300, width: int = 40) -> None:
-    """A sparse off-policy problem whose updates follow a buffer, and a kernel to check."""
+    """A sparse off-policy problem whose updates follow a buffer, a dense one that diverges, and a kernel to check."""
     random = np.random.default_rng(7)
     successors = random.integers(states, size=(states, 3, 4))
     grl.Problem(
@@ -68,6 +69,7 @@ def write_inputs(folder: Path, states: int = 300, width: int = 40) -> None:
         behavior_policy="uniform",
         state_weights=random.lognormal(0, 2, states).round(4),
     ).save(folder / "large.json")
+    diverging_problem(states, width).save(folder / "diverging.json")
     (folder / "own.py").write_text("import grl_impl\nkernel = grl_impl.Matern(2.5)\n")
 
 

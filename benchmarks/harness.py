@@ -4,7 +4,8 @@ import ctypes
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ LONG_SECONDS = 2  # warm calls stop once they have taken this long
 ONCE_SECONDS = 20  # a call this long is made only once
 # Longer than BLAS and Numba threads spin after a call, so that neither side pays for the other's.
 SETTLE_SECONDS = 0.2
+MORE_TURNS = 2  # of each side, so that a slow spell of the machine does not fall on just one
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Comparison:
     undo: Callable[[], Any] | None = None  # runs after each call of ours, and is not timed
     allowed_seconds: float = 0  # stands for the peer, in a job that has none
     peak_of: Callable[[Any], int] | None = None  # reads the bytes from our answer, if the work is another process's
+
+
+def within(job: str, seconds: float, call: Callable[[], Any]) -> Comparison:
+    """`call` says whether its answer is right."""
+    return Comparison(job, call, {}, lambda right, _: bool(right), 1, allowed_seconds=seconds)
 
 
 @dataclass(frozen=True)
@@ -50,23 +57,32 @@ def with_peak(run: Callable[[], Any]) -> tuple[Any, int]:
     return run(), resident() - before
 
 
-def measure(run: Callable[[], Any], undo: Callable[[], Any] | None = None) -> Timing:
-    def timed() -> tuple[Any, float]:
-        start = time.perf_counter()
-        answer, seconds = run(), time.perf_counter() - start
-        if undo:
-            undo()
-        return answer, seconds
+def timed(run: Callable[[], Any], undo: Callable[[], Any] | None) -> tuple[Any, float]:
+    start = time.perf_counter()
+    answer, seconds = run(), time.perf_counter() - start
+    if undo:
+        undo()
+    return answer, seconds
 
-    (answer, first), peak = with_peak(timed)
+
+def measure(run: Callable[[], Any], undo: Callable[[], Any] | None = None) -> Timing:
+    (answer, first), peak = with_peak(partial(timed, run, undo))
     if first > ONCE_SECONDS:
         return Timing(answer, first, first, peak)
     time.sleep(SETTLE_SECONDS)
-    (answer, second), peak = with_peak(timed)
+    (answer, second), peak = with_peak(partial(timed, run, undo))
     times = [second]
     while sum(times) < LONG_SECONDS and (len(times) < MIN_RUNS or sum(times) < MIN_SECONDS):
-        times.append(timed()[1])
+        times.append(timed(run, undo)[1])
     return Timing(answer, first, min(times), peak)
+
+
+def again(timing: Timing, run: Callable[[], Any], undo: Callable[[], Any] | None = None) -> Timing:
+    time.sleep(SETTLE_SECONDS)
+    times: list[float] = []
+    while sum(times) < MIN_SECONDS / 2:
+        times.append(timed(run, undo)[1])
+    return replace(timing, best=min(timing.best, *times))
 
 
 def print_rows(module: str) -> None:
@@ -77,6 +93,13 @@ def print_rows(module: str) -> None:
 def table_row(comparison: Comparison) -> str:
     ours = measure(comparison.ours, comparison.undo)
     peers = {name: measure(peer) for name, peer in comparison.peers.items()}
+    if peers and ours.best + min(peer.best for peer in peers.values()) < LONG_SECONDS:
+        name = min(peers, key=lambda name: peers[name].best)
+        for _ in range(MORE_TURNS):
+            ours, peers[name] = (
+                again(ours, comparison.ours, comparison.undo),
+                again(peers[name], comparison.peers[name]),
+            )
     for name, answer in {name: peer.answer for name, peer in peers.items()}.items() or [("the check", None)]:
         if not comparison.agree(ours.answer, answer):
             raise AssertionError(f"{comparison.job}: {name} gives another answer")

@@ -11,6 +11,8 @@ from grl_impl.numerics.matrices import Array
 from grl_impl.problems.environment import make_registered
 from grl_spec.errors import InputError
 
+STEP_ANSWER = ("observation", "reward", "terminated", "truncated", "info")
+
 
 @dataclass(frozen=True)
 class Episode:
@@ -40,7 +42,8 @@ class World:
     def __init__(self, env: Any) -> None:
         self.env = make_registered(env)[0] if isinstance(env, str) else env
         if not isinstance(self.env, gymnasium.Env):
-            raise InputError(f"env must be one Gymnasium environment or its id, not {env!r:.60}")
+            hint = "; make an instance of it" * isinstance(env, type)
+            raise InputError(f"env must be one Gymnasium environment or its id, not {env!r:.60}{hint}")
         self.observations = Observations(self.env.observation_space)
         self.actions = Actions(self.env.action_space)
 
@@ -50,10 +53,19 @@ class World:
         return [self.observations.size, int(self.actions.continuous), *self.actions.candidates.shape]
 
     def reset(self, seed: int) -> Array:
-        return self.observations.read(self.env.reset(seed=seed)[0], "after a reset, the environment's observation")
+        observation, _ = _answer(self.env.reset(seed=seed), "reset", ("observation", "info"))
+        return self.observations.read(observation, "after a reset, the environment's observation")
 
     def step(self, action: Array, number: int) -> tuple[Array, float, bool, bool]:
-        observation, reward, terminated, truncated, _ = self.env.step(self.actions.for_environment(action))
+        answer = self.env.step(self.actions.for_environment(action))
+        observation, reward, terminated, truncated, _ = _answer(answer, "step", STEP_ANSWER)
         place = f"at step {number}, the environment's"
         state = self.observations.read(observation, f"{place} observation")
         return state, as_number(f"{place} reward", reward, -LARGEST, LARGEST), bool(terminated), bool(truncated)
+
+
+def _answer(given: Any, method: str, parts: tuple[str, ...]) -> Any:
+    """The older Gym returns fewer parts."""
+    if not isinstance(given, tuple | list) or len(given) != len(parts):
+        raise InputError(f"the environment's {method} must return ({', '.join(parts)}), as Gymnasium's does")
+    return given

@@ -15,7 +15,7 @@ from grl_spec.errors import InputError
 from grl_spec.kernel_protocols import Array
 
 MOST_CLUSTERS_GUESSED = 20
-SPARE_VECTORS = 12
+SPARE_VECTORS = 3
 
 
 class KernelPCA:
@@ -31,23 +31,21 @@ class KernelPCA:
         count = _as_count_of(self.points, count)
         rounding = len(self.points) * EPSILON * prior_variances(self.kernel, self.points).max()
         gram = self.kernel.gram(self.points, self.points)
-        self._column_means = gram.mean(axis=0)
-        eigenvalues, vectors = _leading_eigenpairs(self._centre(gram), count)
+        gram -= (means := gram.mean(axis=0))
+        gram -= (means - means.mean())[:, None]
+        eigenvalues, vectors = _leading_eigenpairs(gram, count)
         is_real = eigenvalues > 4 * rounding  # centring sums four terms
         self.variances = read_only(np.where(is_real, eigenvalues, 0) / len(self.points))
-        self._axes = (vectors * is_real / np.sqrt(np.where(is_real, eigenvalues, 1))).T
+        axes = vectors * is_real / np.sqrt(np.where(is_real, eigenvalues, 1))
+        self._axes, self._means = (axes - axes.mean(axis=0)).T, means  # which sum to 0, and so centre each query
 
     def __call__(self, X: ArrayLike) -> Array:
         queries = as_points("X", X, self.points.shape[1])
         coordinates = np.empty((len(queries), len(self._axes)))
         for rows in row_blocks(len(queries), len(self.points)):
-            coordinates[rows] = row_products(self._centre(self.kernel.gram(queries[rows], self.points)), self._axes)
+            gram = self.kernel.gram(queries[rows], self.points)
+            coordinates[rows] = row_products(np.subtract(gram, self._means, out=gram), self._axes)
         return coordinates
-
-    def _centre(self, gram: Array) -> Array:
-        gram -= self._column_means
-        gram -= gram.mean(axis=1, keepdims=True)
-        return gram
 
 
 def spectral_clusters(kernel: KernelLike, points: ArrayLike, count: int | None = None) -> NDArray[np.intp]:
@@ -86,7 +84,7 @@ def _normalised_affinity(gram: Array) -> Array:
 
 def _leading_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     """The largest first, each vector with its largest entry positive."""
-    eigenvalues, vectors = _by_subspace_iteration(matrix, count) or _by_lapack(matrix, count)
+    eigenvalues, vectors = _by_block_lanczos(matrix, count) or _by_lapack(matrix, count)
     eigenvalues, vectors = eigenvalues[::-1][:count], vectors[:, ::-1][:, :count]
     return eigenvalues, vectors * np.sign(vectors[np.argmax(np.abs(vectors), axis=0), np.arange(count)])
 
@@ -100,19 +98,22 @@ def _by_lapack(matrix: Array, count: int) -> tuple[Array, Array]:
     return eigh(matrix, driver="evd")
 
 
-def _by_subspace_iteration(matrix: Array, count: int) -> tuple[Array, Array] | None:
-    """Pairs in rising order, whose last `count` are right to rounding. None if that costs more than a full solution."""
-    width = count + SPARE_VECTORS  # a whole block, since Lanczos would miss the copies of a repeated eigenvalue
-    images = np.random.default_rng(0).standard_normal((len(matrix), width))
-    for _ in range(len(matrix) // (2 * width) if len(matrix) >= 24 * width else 0):
-        basis = qr(images, mode="economic", check_finite=False)[0]
-        images = multiply(matrix, basis)
+def _by_block_lanczos(matrix: Array, count: int) -> tuple[Array, Array] | None:
+    """Pairs in rising order that are right to rounding. None if that costs more than a full solution."""
+    width = count + SPARE_VECTORS  # a single vector would miss the copies of a repeated eigenvalue
+    block = np.random.default_rng(0).standard_normal((len(matrix), width))
+    basis = images = np.empty((len(matrix), 0))
+    for _ in range(len(matrix) // (6 * width) if len(matrix) >= 64 * width else 0):
+        for _ in range(2):  # the first leaves mostly rounding errors, where the block lies within the basis
+            block = qr(block - multiply(basis, multiply(basis.T, block)), mode="economic", check_finite=False)[0]
+        basis, block = np.hstack([basis, block]), multiply(matrix, block)
+        images = np.hstack([images, block])
         eigenvalues, rotation = eigh(multiply(basis.T, images), driver="evd", check_finite=False)
-        vectors = multiply(basis, rotation)
-        misses = (multiply(images, rotation) - vectors * eigenvalues)[:, -count:]
-        # Eigenvalues outside the subspace are smaller in size than those within, so a positive one surely leads.
-        if eigenvalues[-count] > 0 and np.abs(misses).max() <= 16 * EPSILON * np.abs(eigenvalues).max():
-            return eigenvalues, vectors
+        leading, vectors = eigenvalues[-count:], multiply(basis, rotation[:, -count:])
+        misses = multiply(images, rotation[:, -count:]) - vectors * leading
+        is_orthonormal = np.abs(multiply(vectors.T, vectors) - np.eye(count)).max() <= len(matrix) * EPSILON
+        if is_orthonormal and np.abs(misses).max() <= 16 * EPSILON * np.abs(eigenvalues).max():
+            return leading, vectors
     return None
 
 

@@ -152,7 +152,7 @@ class _Test:
         Any leading axes of `moments` are kept.
         """
         matrix, kind = self._step.matrix(moments), self._step.learner.kind
-        is_finite = np.isfinite(matrix).all(axis=(-2, -1))[..., None]  # a long period can overflow
+        is_finite = np.expand_dims(np.isfinite(matrix).all(axis=(-2, -1)), -1)  # a long period can overflow
         matrix = np.where(is_finite[..., None], matrix, 0)
         if kind == "solve":
             signs = np.linalg.slogdet(matrix)[0] * self._orientation

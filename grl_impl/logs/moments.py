@@ -174,7 +174,7 @@ class _Floats:
 
 class _FloatProcess(MomentProcess):
     def least_squares(self, gram: _Floats, right: _Floats) -> _Floats:
-        return _Floats(np.linalg.pinv(gram.entries, rtol=None) @ right.entries)
+        return _Floats(np.linalg.pinv(gram.entries, gram.entries.shape[-1] * np.finfo(float).eps) @ right.entries)
 
     def geometric_sum(self, matrix: _Floats, terms: int) -> Any:
         return geometric_sum(matrix, self.eye, terms)

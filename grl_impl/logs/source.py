@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from grl_impl.problems.batches import as_array
 from grl_impl.problems.headings import like_probability, missing_column, plain_heading
 from grl_impl.problems.sheets import Batch, Column, Part, Sheet, TextSheet, open_sheet
 from grl_spec.errors import InputError
@@ -94,7 +95,7 @@ class Partition:
 
     def read(self) -> pl.DataFrame:
         """With each row's `line`. Empty, and without columns, if the part holds no row."""
-        frames = [batch.frame.with_columns(line=batch.lines) for batch in self.sheet.batches(self.part)]
+        frames = [batch.frame.with_columns(line=as_array(batch.lines)) for batch in self.sheet.batches(self.part)]
         return pl.concat(frames, how="vertical_relaxed") if frames else pl.DataFrame()
 
 
@@ -136,7 +137,7 @@ class _InMemory(Sheet):
         raw = self.rows.slice(part.start - self.offset, part.stop - part.start)
         raw = raw.select(pl.nth(position).alias(str(position)) for position in self.columns)
         if len(raw):
-            yield self._typed(raw, Batch(raw, np.arange(part.start, part.stop) + 1, "row", 1), self.decimal)
+            yield self._typed(raw, Batch(raw, range(part.start + 1, part.stop + 1), "row", 1), self.decimal)
 
 
 def _holding(sheet: Sheet, part: Part) -> Sheet:

@@ -10,6 +10,7 @@ from scipy import sparse
 from grl_impl.logs.confidence import BLOCKS
 from grl_impl.logs.streams import Marked, Step, Streams
 from grl_impl.numerics.matrices import Array
+from grl_impl.problems.cells import of_one_type
 from grl_spec.errors import InputError
 
 MOST_DENSE_KEYS = 2**24  # up to here a table of all keys is faster than sorting
@@ -84,8 +85,8 @@ def merged(tallies: Iterable[Tally], most_moves: float) -> Tally | None:
 
 
 def _joined(pieces: list[Tally]) -> Tally:
-    states, state_codes = _coded(*_alike([piece.states for piece in pieces]))
-    actions, action_codes = _coded(*_alike([piece.actions for piece in pieces]))
+    states, state_codes = _coded(*of_one_type([piece.states for piece in pieces]))
+    actions, action_codes = _coded(*of_one_type([piece.actions for piece in pieces]))
     shape, recoded = _shape(states, actions), []
     for piece, state, action in zip(pieces, state_codes, action_codes, strict=True):
         sources, taken, successors, steps = piece.moves()
@@ -105,10 +106,6 @@ def _shape(states: pl.Series, actions: pl.Series) -> tuple[int, ...]:
     if len(states) ** 2 * len(actions) * len(Step) >= 2**63:
         raise InputError(f"has {len(states):,} states and {len(actions):,} actions: too many to count their rows")
     return len(states), len(actions), len(states), len(Step)
-
-
-def _alike(labels: list[pl.Series]) -> list[pl.Series]:
-    return labels if len({each.dtype for each in labels}) == 1 else [each.cast(pl.String) for each in labels]
 
 
 def _coded(*columns: pl.Series) -> tuple[pl.Series, list[Array]]:
@@ -140,7 +137,7 @@ def _counts(codes: Array, edges: Array, moves: int) -> sparse.csr_array:
     found, times, ends = [], [], np.zeros(BLOCKS + 1, np.int32)
     for block in np.flatnonzero(np.diff(edges)):
         counted = np.bincount(codes[edges[block] : edges[block + 1]])
-        found.append(np.flatnonzero(counted).astype(np.int32))
+        found.append(np.flatnonzero(counted > 0).astype(np.int32))
         times.append(counted[found[-1]].astype(np.int32))
         ends[block + 1 :] += len(found[-1])
     return sparse.csr_array((np.concatenate(times), np.concatenate(found), ends), shape=(BLOCKS, moves))
@@ -152,10 +149,12 @@ def _gathered(
     def total(values: Array) -> Array:
         return np.bincount(codes, values, moves)
 
-    example = np.empty(moves, np.intp)
-    example[codes] = np.arange(len(codes))
-    numbers = {name: values[example] for name, values in columns.items()}
-    differing = {name: numbers[name].take(codes) != values for name, values in columns.items()}
+    numbers = {name: np.full(moves, values[0]) for name, values in columns.items()}
+    differing = {name: values != values[0] for name, values in columns.items()}
+    for name, values in columns.items():
+        if differing[name].any():
+            numbers[name][codes] = values
+            differing[name] = numbers[name].take(codes) != values
     averaged = frozenset(name for name, differs in differing.items() if differs.any())
     for name in averaged:
         weights = times / columns.get("behavior_prob", np.ones(len(codes)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Rational
 from typing import Any
 
@@ -24,6 +24,8 @@ def rational(number: object) -> fmpq:
 
     Raises ValueError, with the cause, for anything else.
     """
+    if type(number) is float:
+        return _from_float(number)
     if isinstance(number, fmpq):
         return number
     if isinstance(number, float | np.floating):
@@ -41,6 +43,12 @@ def rational(number: object) -> fmpq:
         return _from_decimal(Decimal(top)) / (_from_decimal(Decimal(bottom)) if slash else 1)
     except (InvalidOperation, ZeroDivisionError):
         raise ValueError(f"{number!r:.40} is not a number") from None
+
+
+@lru_cache(4096)
+def _from_float(number: float) -> fmpq:
+    """Tables repeat their numbers."""
+    return _from_decimal(Decimal(repr(number)))
 
 
 def _from_decimal(decimal: Decimal) -> fmpq:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Map = Callable[[Array], Array]
 
+ACCURACY = 1e-6
 LARGE_CLASS = 1000
 ROUND_GAIN = 1e-9  # what one round of iteration is asked to make of the residual
 PLAIN_ROUND, PLAIN_STEPS = 80, 240  # the most steps in one round, and in all
@@ -49,6 +50,23 @@ class SparseSolver:
 
     def totals(self, rewards: Array, slack: float = 0) -> Array:
         return self._solve(rewards, False, slack)
+
+    def checked_totals(self, rewards: Array) -> Array:
+        """Within `ACCURACY` of the largest, or NaN. On a very long walk, a small residual allows a large error."""
+        totals = self.totals(rewards)
+        if rewards.any() and (self._mixes_fast or not self.elimination):
+            residual, allowed = _Equations(self._moves, self._leaving, rewards, 0).misses(totals)
+            if not self._stops_within(ACCURACY * np.abs(totals).max() / (np.abs(residual) + allowed).max()):
+                return self.elimination.solve(rewards, False) if self.elimination else np.full(len(totals), np.nan)
+        return totals
+
+    def _stops_within(self, steps: float) -> bool:
+        """Whether the walk's mean length from any state is proved to be no more."""
+        if self._exits.min() * steps >= 1:
+            return True
+        lengths = self.totals(twos := np.full(len(self._exits), 2.0), slack=0.25)
+        residual, allowed = _Equations(self._moves, self._leaving, twos, 0).misses(lengths)
+        return bool((residual + allowed).max() <= 1 and lengths.max() <= steps)
 
     @cached_property
     def elimination(self) -> "SparseElimination | None":
@@ -131,17 +149,16 @@ class _Equations:
         image -= self._moves @ vector
         return image
 
+    def misses(self, solution: Array) -> tuple[Array, Array]:
+        """The residual, and how large rounding and the slack allow it to be."""
+        sizes, given = np.abs(solution), np.abs(self._right)
+        allowed = self._rounding * (given + self._leaving * sizes + self._moves @ sizes) + self._slack * given + FLOOR
+        return self._right - self._times(solution), allowed
+
     def refine(self, precondition: Map, most_in_round: int, steps: int) -> bool:
         """Whether every equation is met. Each round attends to smaller entries than the one before."""
         while True:
-            residual, sizes, given = (
-                self._right - self._times(self.solution),
-                np.abs(self.solution),
-                np.abs(self._right),
-            )
-            allowed = (
-                self._rounding * (given + self._leaving * sizes + self._moves @ sizes) + self._slack * given + FLOOR
-            )
+            residual, allowed = self.misses(self.solution)
             worst = np.abs(residual).max(where=~(np.abs(residual) <= allowed), initial=0)
             if not 0 < worst < np.inf:
                 return bool(worst == 0)

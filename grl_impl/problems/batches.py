@@ -1,6 +1,7 @@
 """What a table offers, whatever holds it: its headings, its parts, and typed batches of its rows."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,9 @@ from grl_impl.system.progress import task
 from grl_spec.errors import InputError
 
 FEW_COLUMNS = 16
+SPARE_ROOM = 1.25  # of the rows that the file is expected to have
+
+Lines = Array | range
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Batch:
     """`frame` has the wanted columns that the file has, under our names. It is never empty."""
 
     frame: pl.DataFrame
-    lines: Array
+    lines: Lines
     unit: str
     share: float  # of the part, read so far
 
@@ -80,17 +84,25 @@ class Sheet(ABC):
 
     def gathered(self, most_rows: int) -> Batch:
         """Every row at once. Labels are text throughout, unless all are integers."""
-        batches, rows = [], self.stated_rows
+        piles, lines, rows, unit = defaultdict[str, _Pile](_Pile), list[Lines](), 0, ""
         with task(f"Reading {self.path.name}") as report:
-            for batch in self.batches() if rows <= most_rows else ():
-                batches.append(batch)
-                report(batch.share)
-                if (rows := sum(len(batch.lines) for batch in batches)) > most_rows:
+            for batch in self.batches() if self.stated_rows <= most_rows else ():
+                if (rows := rows + len(batch.lines)) > most_rows:
                     break
-        if not 0 < rows <= most_rows:
-            raise InputError(f"has more than {most_rows:,} rows, which is the limit" if rows else "has no rows")
-        columns = [stacked([batch.frame[name] for batch in batches]) for name in batches[0].frame.columns]
-        return Batch(pl.DataFrame(columns), np.concatenate([batch.lines for batch in batches]), batches[0].unit, 1)
+                if batch.share == 1 and not lines:
+                    return batch
+                for column in batch.frame:
+                    piles[column.name].add(column, min(int(rows / batch.share * SPARE_ROOM), most_rows))
+                lines.append(batch.lines)
+                unit = batch.unit
+                report(batch.share)
+        if max(rows, self.stated_rows) > most_rows:
+            raise InputError(f"has more than {most_rows:,} rows, which is the limit")
+        if not rows:
+            raise InputError("has no rows")
+        span = range(lines[0][0], lines[-1][-1] + 1)
+        frame = pl.DataFrame({name: pile.whole() for name, pile in piles.items()})
+        return Batch(frame, span if len(span) == rows else np.concatenate(list(map(as_array, lines))), unit, 1)
 
     def _typed(
         self, raw: pl.DataFrame, batch: Batch, decimal: str | None, doubtful: str = ",", *, verbatim: bool = False
@@ -106,3 +118,29 @@ class Sheet(ABC):
             values = read_together(readers, [raw[str(at)] for at in group])
             typed.update(zip(group, values, strict=True))
         return replace(batch, frame=pl.DataFrame([typed[at] for at in self.columns]))
+
+
+def as_array(lines: Lines) -> Array:
+    return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+
+
+class _Pile:
+    """The pieces of a column. Plain numbers are copied into one array as they come, so that no batch is kept."""
+
+    def __init__(self) -> None:
+        self._numbers: Array = np.empty(0)
+        self._count, self._others = 0, list[pl.Series]()
+
+    def add(self, piece: pl.Series, expected_rows: int) -> None:
+        is_plain = not self._others and piece.dtype in (pl.Int64, pl.Float64) and not piece.has_nulls()
+        values, stop = piece.to_numpy() if is_plain else None, self._count + len(piece)
+        if values is None or (self._count and values.dtype != self._numbers.dtype):
+            self._others.append(piece)
+            return
+        if stop > len(self._numbers):  # pages that are never written take no memory
+            earlier, self._numbers = self._numbers[: self._count], np.empty(expected_rows, values.dtype)
+            self._numbers[: self._count] = earlier
+        self._numbers[self._count : stop], self._count = values, stop
+
+    def whole(self) -> pl.Series:
+        return stacked([pl.Series(self._numbers[: self._count])] * bool(self._count) + self._others)

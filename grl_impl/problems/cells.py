@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from grl_impl.numerics.rationals import LARGEST, Numbers
@@ -197,13 +196,13 @@ def exact_numbers(values: pl.Series) -> Numbers:
 
 
 def stacked(pieces: Sequence[pl.Series]) -> pl.Series:
-    """Pieces of a column, or columns of a kind, end to end. As text they all keep their meaning."""
-    alike = len({piece.dtype for piece in pieces}) == 1
-    whole = pl.concat([piece if alike else piece.cast(pl.String) for piece in pieces])
-    if whole.n_chunks() > 1 and whole.dtype in (pl.Int64, pl.Float64) and not whole.has_nulls():
-        # In one piece, which NumPy can view. Its large pages fill several times faster than those of Polars.
-        return pl.Series(whole.name, np.concatenate([chunk.to_numpy() for chunk in whole.get_chunks()]))
-    return whole
+    """Pieces of a column, or columns of a kind, end to end."""
+    return pl.concat(of_one_type(pieces))
+
+
+def of_one_type(pieces: Sequence[pl.Series]) -> Sequence[pl.Series]:
+    """As text they all keep their meaning."""
+    return pieces if len({piece.dtype for piece in pieces}) == 1 else [piece.cast(pl.String) for piece in pieces]
 
 
 def protected(names: pl.Series) -> pl.Series:

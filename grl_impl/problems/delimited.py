@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,8 +20,7 @@ HEAD_LINES = 1000
 LONGEST_LINE = 2**24  # bytes
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     number: int
     start: int  # in bytes
     stop: int
@@ -32,6 +31,8 @@ class Line:
         return self.text.startswith("#")
 
     def cells(self, separator: str) -> list[str]:
+        if separator != " " and '"' not in self.text:
+            return [cell.strip() for cell in self.text.split(separator)]
         try:
             return [cell.strip() for cell in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))]
         except csv.Error:

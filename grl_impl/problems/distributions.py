@@ -123,9 +123,7 @@ def read_distributions(
 
 def _settle_short_decimals(numbers: Numbers, rows: Array, gaps: Array) -> Array:
     """Those of `rows` that sum to 1 or whose digits explain why not, as integers show. It corrects their `gaps`."""
-    if not len(rows):
-        return rows
-    units, is_rounding = gaps_in_units(numbers, rows)
+    units, is_rounding = gaps_in_units(numbers, rows, gaps[rows])
     settled = is_rounding & (np.abs(units) <= int(WIDEST_GAP * ONE))
     gaps[rows[settled]] = units[settled] / ONE
     return np.asarray(rows[settled])

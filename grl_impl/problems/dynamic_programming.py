@@ -11,6 +11,7 @@ from flint import fmpq
 
 from grl_impl.numerics.matrices import Array, Mask, compacted, is_dense, multiply, nonzero_positions
 from grl_impl.numerics.rationals import Numbers, nearest_float
+from grl_impl.numerics.sparse_solver import SparseSolver
 from grl_impl.numerics.transient import DENSE_STATES, masked, solver_for
 from grl_impl.problems.distributions import Distributions
 from grl_impl.problems.dynamics import Dynamics
@@ -82,7 +83,9 @@ def policy_values(dynamics: Dynamics, discount: fmpq, policy: Distributions) -> 
         endless = np.isfinite(graph.distances_to(closed & (rewards != 0)))
         chain, exits = masked(chain, ~closed, np.ones_like(closed)), np.where(closed, 1, exits)
     with np.errstate(all="ignore"):
-        if np.isfinite(values := solver_for(chain, exits).totals(rewards)).all():
+        solver = solver_for(chain, exits)
+        values = solver.checked_totals(rewards) if isinstance(solver, SparseSolver) else solver.totals(rewards)
+        if np.isfinite(values).all():
             return np.where(endless, np.nan, values)
     raise InputError(
         "the values overflow floating point, or the chain is too slow to iterate and too wide to eliminate"

@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 
-import numpy as np
 import polars as pl
 
 from grl_impl.problems.batches import Batch, Part, Sheet
@@ -34,10 +33,10 @@ class ParquetSheet(Sheet):
         for start in range(part.start, part.stop, size):
             stop = min(start + size, part.stop)
             with _scanned(self.path) as table:
-                raw = table.select(wanted).slice(start, stop - start).collect()
+                raw = table.select(wanted).slice(start, stop - start).collect().rechunk()  # so that NumPy can view it
             if raw.height != stop - start:
                 raise InputError(f"is not a valid Parquet file: it lacks some of its {self.whole.stop:,} rows")
-            batch = Batch(raw, np.arange(start + 1, stop + 1), "row", (stop - part.start) / (part.stop - part.start))
+            batch = Batch(raw, range(start + 1, stop + 1), "row", (stop - part.start) / (part.stop - part.start))
             yield self._typed(raw, batch, self.decimal, verbatim=True)
 
 

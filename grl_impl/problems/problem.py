@@ -174,7 +174,8 @@ class Problem:
 
 
 def _has_choices(dynamics: Dynamics) -> bool:
-    return bool((np.delete(dynamics.available.sum(axis=1), dynamics.terminal) != 1).any())
+    available = np.delete(dynamics.available, dynamics.terminal, axis=0) if dynamics.terminal else dynamics.available
+    return bool(np.count_nonzero(available) > len(available))  # each state has at least one action
 
 
 def _read_model(**given: Any) -> tuple[Dynamics, dict[str, Any]]:

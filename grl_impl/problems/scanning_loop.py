@@ -11,6 +11,7 @@ import numpy as np
 from grl_impl.numerics.compilation import compile_loop
 from grl_impl.numerics.decimals import MOST_DIGITS, converted
 from grl_impl.numerics.matrices import Array
+from grl_impl.numerics.vector_blocks import borrowed
 from grl_impl.numerics.vector_threads import share_rows
 from grl_impl.problems.cells import Kind
 
@@ -101,6 +102,7 @@ def _past_cell(text: Array, at: int, separator: int) -> int:
 
 def _scan_rows(text: Array, marks: tuple[int, int], codes: Array, slots: Array, cells: Array, rows: Array) -> bool:
     """Whether the lines are regular. The code of a column that is not plain becomes `UNREAD`."""
+    text, codes, slots, cells = borrowed((text, codes, slots, cells))
     (separator, point), at, last = marks, 0, len(codes) - 1
     for row in range(rows[0], rows[1]):
         if _byte(text, at) in (HASH, separator, NEWLINE, RETURN):  # perhaps a comment or an empty row

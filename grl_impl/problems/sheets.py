@@ -17,12 +17,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
 import polars as pl
 
-from grl_impl.numerics.matrices import Array
 from grl_impl.problems import delimited
-from grl_impl.problems.batches import Batch, Part, Sheet
+from grl_impl.problems.batches import Batch, Lines, Part, Sheet
 from grl_impl.problems.cells import Column, decimal_mark, protected
 from grl_impl.problems.delimited import Dialect, Line
 from grl_impl.problems.formats.sizes import MOST_BYTES
@@ -34,7 +32,7 @@ from grl_spec.errors import InputError
 
 __all__ = ["Batch", "Column", "Part", "Sheet", "open_sheet", "write_sheet"]
 
-BATCH_BYTES = 2**23
+BATCH_BYTES = 2**22
 MOST_COLUMNS = 100_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
@@ -81,7 +79,7 @@ class TextSheet(Sheet):
     def batch_of(self, block: bytes, line: int) -> tuple[Batch, int]:
         """The rows in these whole lines, and how many lines they are."""
         plain = self._scanned(block)
-        regular: tuple[pl.DataFrame, Array] | None = plain, np.arange(line, line + plain.height)
+        regular: tuple[pl.DataFrame, Lines] | None = plain, range(line, line + plain.height)
         # What is not ASCII must be checked, also in a column that nobody wants.
         is_checked = plain.width == self.dialect.width or block.isascii()
         if not (0 < plain.width == len(self.columns) and is_checked):
@@ -130,7 +128,7 @@ class Head:
     piped: bytes | None
 
     def sheet(self, first: Line, separator: str, *, has_header: bool = True) -> TextSheet:
-        header = replace(first, text=first.text.lstrip("# ")).cells(separator) if first.is_comment else None
+        header = first._replace(text=first.text.lstrip("# ")).cells(separator) if first.is_comment else None
         header = header or first.cells(separator)
         below = [line for line in self.lines if line.number >= first.number + has_header and not line.is_comment]
         rows = [line.cells(separator) for line in below]

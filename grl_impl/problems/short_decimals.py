@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from grl_impl.numerics.matrices import Array, Mask, is_dense, row_sums
+from grl_impl.numerics.matrices import Array, Mask, is_dense, longest_row, row_lengths
 from grl_impl.numerics.rationals import Numbers
+from grl_impl.numerics.rounding import accumulated
 
 DECIMALS = 15
 ONE = 10**DECIMALS
 POWERS = 10 ** np.arange(DECIMALS + 1)
 WINDOW = 2**14  # entries, so that the passes over them stay in the cache
-SAMPLE = 256
 
 _type_of: Any = np.frompyfunc(type, 1, 1)
 
@@ -23,20 +23,11 @@ def in_units(column: Numbers, lengths: Array) -> tuple[Array, Array]:
     The runs must sum to less than 2. Doubles then add them exactly, and a total over `ONE` is the shortest decimal of
     its double.
     """
-    units = _units(column)
-    return units, np.add.reduceat(units, lengths.cumsum() - lengths)
-
-
-def _units(numbers: Numbers) -> Array:
-    """For each stored entry. NaN if it is over 1, or has too many decimals."""
-    floats, units = numbers.stored.ravel(), np.empty(numbers.stored.size)
-    for start in range(0, len(floats), WINDOW):
-        given, found = floats[start : start + WINDOW], units[start : start + WINDOW]
-        np.rint(given * ONE, out=found)
-        np.putmask(found, (found / ONE != given) | (given > 1), np.nan)
-    if numbers.written is not None:
-        units[_type_of(numbers.written.ravel()) != np.array(float)] = np.nan
-    return units
+    units = np.rint(column.floats * ONE)
+    short = (units / ONE == column.floats) & (units <= ONE)
+    if column.written is not None:
+        short &= _type_of(column.written) == np.array(float)
+    return units, np.add.reduceat(np.where(short, units, np.nan), lengths.cumsum() - lengths)
 
 
 def quotients(tops: Array, bottoms: Array) -> Numbers:
@@ -47,37 +38,54 @@ def quotients(tops: Array, bottoms: Array) -> Numbers:
     return Numbers(tops / bottoms, texts.astype(object))
 
 
-def gaps_in_units(numbers: Numbers, rows: Array) -> tuple[Array, Mask]:
+def gaps_in_units(numbers: Numbers, rows: Array, gaps: Array) -> tuple[Array, Mask]:
     """What each of these rows lacks of `ONE`, and whether rounding to its digits can leave that gap.
 
-    The rows must sum to about 1. The gap is NaN for a row with any other kind of number.
+    `gaps` are theirs in floating point, and less than ½ in size. The result is NaN for a row of other numbers.
     """
-    table, units = numbers.floats, _units(numbers)
-    table = (
-        units.reshape(table.shape)
-        if is_dense(table)
-        else sparse.csr_array((units, table.indices, table.indptr), table.shape)
-    )
-    gaps = ONE - row_sums(table)[rows]
-    is_rounding, missed = gaps == 0, np.flatnonzero(np.abs(gaps) > 0)
-    if len(missed):
-        is_rounding[missed] = _are_within_reach(gaps[missed], sparse.csr_array(table[rows[missed]]))
-    return gaps, is_rounding
+    table, units, is_rounding = numbers.floats, np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+    if scale := _common_scale(numbers):
+        # No row's last place is finer than the whole table's. A whole 1 beside other entries has not been rounded.
+        steps = np.rint(gaps * scale)
+        lengths = np.count_nonzero(table, axis=1) if is_dense(table) else row_lengths(table)
+        is_rounding = (2 * np.abs(steps) < lengths[rows]) & ((steps >= 0) | (numbers.stored.max() < 1))
+        units = steps * (ONE / scale)
+    rest = np.flatnonzero(~is_rounding)
+    firsts = table[rows[rest], 0] if is_dense(table) else table.data[table.indptr[rows[rest]]]
+    if len(rest := rest[_are_whole(firsts, ONE)]):
+        units[rest], is_rounding[rest] = _gaps_by_entries(numbers, rows[rest])
+    return units, is_rounding
 
 
-def _are_within_reach(gaps: Array, table: sparse.csr_array) -> Mask:
-    """A half rounds up. A row with a whole 1 in it has not been rounded."""
-    # No row's last place is finer than the whole table's, which settles nearly every row of a rounded table.
-    place = next(p for p in POWERS[::-1] if all(_divides(p, part) for part in (table.data[:SAMPLE], table.data)))
-    reach = np.diff(table.indptr) * (place / 2)
-    if (far := np.abs(gaps) >= reach).any():
-        reach[far] = _reach(table[far].data.astype(np.int64), np.diff(table.indptr)[far])
-    reach[np.searchsorted(table.indptr, np.flatnonzero(table.data == ONE), side="right") - 1] = 0
-    return np.asarray((-reach <= gaps) & (gaps < reach))
+def _are_whole(floats: Array, scale: int) -> Mask:
+    return np.asarray(np.rint(floats * scale) / scale == floats)
 
 
-def _divides(power: int, units: Array) -> bool:
-    return bool((np.rint(units / power) * power == units).all())
+def _common_scale(numbers: Numbers) -> int | None:
+    """The least power of ten that makes every entry whole, if the rounding of a row's sum is far below one part."""
+    if numbers.written is not None:
+        return None
+    floats, scale, error = numbers.stored.ravel(), 1, accumulated(longest_row(numbers.floats) + 4)
+    for start in range(0, len(floats), WINDOW):
+        while not _are_whole(floats[start : start + WINDOW], scale).all():
+            if (scale := 10 * scale) * error > 1 / 8:
+                return None
+    return scale
+
+
+def _gaps_by_entries(numbers: Numbers, rows: Array) -> tuple[Array, Mask]:
+    floats = numbers.floats
+    if numbers.written is not None:
+        floats = floats.copy()
+        (floats if is_dense(floats) else floats.data)[_type_of(numbers.written) != np.array(float)] = 2  # unknown
+    table = sparse.csr_array(floats[rows])
+    starts, lengths = table.indptr[:-1], np.diff(table.indptr)
+    units, totals = in_units(Numbers(table.data), lengths)
+    gaps, reach = ONE - totals, np.zeros(len(rows))
+    rounded: Mask = (np.abs(gaps) > 0) & (np.maximum.reduceat(units, starts) < ONE)
+    if rounded.any():
+        reach[rounded] = _reach(units[np.repeat(rounded, lengths)].astype(np.int64), lengths[rounded])
+    return gaps, (gaps == 0) | ((-reach <= gaps) & (gaps < reach))  # a half rounds up
 
 
 def _reach(units: Array, lengths: Array) -> Array:

@@ -168,7 +168,11 @@ class Updates:
 
     @cached_property
     def true_values(self) -> Array:
-        values = policy_values(self.dynamics, self.problem.exact_discount, self.target)
+        """NaN where there are none, or where floating point cannot find them."""
+        try:
+            values = policy_values(self.dynamics, self.problem.exact_discount, self.target)
+        except InputError:
+            values = np.full(self.dynamics.states.count, np.nan)
         if not self.of_actions:
             return values
         factor, moves, _ = self.step_factors

@@ -17,7 +17,7 @@ def omissions_of(system: ExpectedSystem, has_spectrum: bool) -> list[str]:
                 f"the problem is too large, with {system.size:,} weights against a limit of {MOST_DETAILED_WEIGHTS:,}"
             )
         else:
-            cause = system.obstacle or "the matrix is not finite in floating point"
+            cause = system.obstacle or doubt_about_weights(system) or "the matrix is not finite in floating point"
         found.append(f"the spectrum, the fixed point and the step limits: {cause}")
     if system.has_weights and not can_project(system.updates):
         found.append(

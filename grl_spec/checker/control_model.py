@@ -13,7 +13,7 @@ from grl_spec.reference_weights import BALLS, choices, long_run_classes, mixture
 
 SARSAS, DOUBLE_Q = ("sarsa", "expected-sarsa"), "double-q-learning"
 LEARNERS = (*SARSAS, "q-learning", DOUBLE_Q)
-MOST_PAIRS = 10_000_000
+MOST_PAIRS = 20_000_000
 
 
 @dataclass(frozen=True)

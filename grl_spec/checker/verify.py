@@ -125,6 +125,9 @@ def _stored(claim: Certificate) -> tuple[fmpq_mat, fmpq_mat]:
 
 
 def _document(certificate: Mapping[str, Any] | bytes) -> Any:
+    if not isinstance(certificate, Mapping | bytes):
+        given = type(certificate).__name__
+        raise InputError(f"is not a certificate but a {given}: give report.certificate(), or the bytes of its file")
     try:
         text = certificate if isinstance(certificate, bytes) else msgspec.json.encode(certificate)
         document = msgspec.json.decode(text.decode("utf-8-sig"))

@@ -53,8 +53,8 @@ class KernelSubject:
         if self.home is None and self.probe.last_error is not None:
             cause = self.probe.last_error
             raise InputError(
-                f"kernel: k(X, Y) fails on every array [point, {self.dim}] tried; check dim and bounds. "
-                f"{type(cause).__name__}: {cause}"
+                f"kernel: k(X, Y) fails on every array [point, {self.dim}] tried, with "
+                f"{type(cause).__name__}: {cause}. It must give a matrix [len X, len Y]; also check dim and bounds"
             ) from cause
 
     @cached_property

@@ -81,7 +81,7 @@ def pointwise(subject: KernelSubject) -> Violation | None:
             raise Violated(Violation(message, {"X": X, "Y": Y}))
         values = gram.values.copy()
         # White noise is often added to the diagonal of any result.
-        np.copyto(values[:split, split:], block, where=~np.isnan(block) & ~np.eye(*block.shape, dtype=bool))
+        np.copyto(values[:split, split:], block, where=~np.isnan(block) & (np.eye(len(X), len(Y)) == 0))
         return values
 
     for gram, i, j in _beyond_rounding(subject, subject.samples, lambda g: abs(by_blocks(g) - g.values) / 2):

@@ -272,7 +272,7 @@ def test_the_work_is_bounded_and_repeatable():
         (Matern32, {}, "Matern32 is a class"),
         (lambda x, y: 1.0, {}, r"shape \(\), not real numbers"),
         (lambda X, Y: 1j * X @ Y.T, {}, "complex128"),
-        (rbf([1, 2, 3]), {}, "check dim and bounds. ValueError"),
+        (rbf([1, 2, 3]), {}, "with ValueError.*check dim and bounds"),
         (rbf(), {"dim": 0}, "dim: must be an integer"),
         (rbf(), {"dim": 2.5}, "dim: must be an integer"),
         (rbf(), {"seed": -1}, "seed: must be"),

@@ -103,7 +103,9 @@ def _is_it(heading: str, name: str) -> InputError:
 
 def _lookalikes(names: Names) -> list[str]:
     """Names are taken as they are written, so a slip of the shift key makes another state."""
-    labels = pl.Series(names.labels or (), dtype=pl.String)
+    if names.labels is None:
+        return []
+    labels = pl.Series(names.labels, dtype=pl.String)
     folded = labels.str.normalize("NFKC").str.to_lowercase()
     twins = labels.filter(folded.is_in(folded.filter(folded.is_duplicated()).head(1).to_list()))
     return [f"{twins[0]!r:.40} and {twins[1]!r:.40} are different {names.kind}s"] if len(twins) else []

@@ -127,11 +127,35 @@ def _read_file(file: Path, moves: Moves, is_borrowed: bool) -> tuple[bool, Numbe
         value = 2 + moves.has_choices
         if is_borrowed:
             _require_any_numbering(rows, keys, moves)
+        keys, wanted = _told_apart(rows, keys, wanted)
     order = np.argsort(keys, kind="stable")
     repeated = np.zeros(len(keys), bool)
     repeated[order] = np.diff(keys[order], prepend=-1) == 0
     refuse_rows(repeated, lambda row: f"{rows.place_of(row)} repeats the place of an earlier reward")
     return of_states, looked_up(taken(rows.numbers(value), order), keys[order], wanted)
+
+
+def _told_apart(rows: WordRows, keys: Array, existing: Array) -> tuple[Array, Array]:
+    """The position of the transition that each row rewards, and of every transition.
+
+    PRISM lists a move of a DTMC once for each action that makes it, and leaves out the rewards that are zero.
+    """
+    ours, theirs = np.argsort(existing, kind="stable"), np.argsort(keys, kind="stable")
+    first, listed = _runs_of(keys, existing[ours])
+    first_reward, rewarded = _runs_of(keys, keys[theirs])
+    refuse_rows(
+        (rewarded != listed) & (listed > 1),
+        lambda row: f"{rows.place_of(row)}: the model has this move {listed[row]} times, but {rewarded[row]} rewards",
+        ", so it is unknown which is paid; list a reward for each, in order, or export the model as .drn",
+    )
+    repeats = np.minimum(np.argsort(theirs) - first_reward, listed - 1)
+    return ours[first + repeats], np.arange(len(existing))
+
+
+def _runs_of(keys: Array, ordered: Array) -> tuple[Array, Array]:
+    """Where each key first is among these, and how many times."""
+    first = np.searchsorted(ordered, keys)
+    return first, np.searchsorted(ordered, keys, side="right") - first
 
 
 def _require_any_numbering(rows: WordRows, keys: Array, moves: Moves) -> None:

@@ -70,6 +70,8 @@ def learner_of(options: Mapping[str, str]) -> Learner:
 
 def options_of(learner: Learner) -> dict[str, str]:
     """The inverse of `learner_of`. Defaults are left out."""
+    if isinstance(learner, str):
+        raise InputError(f"the learner is an object, and not its name: give grl.learner_named({learner!r:.40})")
     if type(learner) not in LEARNERS.values():
         raise InputError(f"remedies are known only for the linear prediction learners: {', '.join(LEARNERS)}")
     options = {} if learner.name == "td" else {"algorithm": learner.name}

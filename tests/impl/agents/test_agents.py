@@ -343,3 +343,12 @@ def test_spaces_that_start_elsewhere_and_a_reused_buffer():
     steps = RFQ(Shifted(), **SMALL).learn(30).transitions
     assert (steps.next_states[:, 1:] == steps.actions).all() and (steps.states[1:] == steps.next_states[:-1]).all()
     assert set(steps.actions.ravel()) == {0, 1}
+
+
+@pytest.mark.parametrize(("method", "kept"), [("reset", 0), ("step", slice(4))], ids=["reset", "step"])
+def test_an_environment_of_the_older_gym_is_told_what_to_return(method, kept):
+    env = gymnasium.make("CartPole-v1").unwrapped
+    newer = getattr(env, method)
+    setattr(env, method, lambda *arguments, **options: newer(*arguments, **options)[kept])
+    with pytest.raises(InputError, match=f"the environment's {method} must return"):
+        RFQ(env).learn(10)

@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from hypothesis import given
+from scipy import sparse
 
 import grl_impl as grl
 from grl_spec import InputError
@@ -62,3 +63,23 @@ def test_infinite_values_are_refused(rewards, cause):
 def test_rewards_by_outcome_are_averaged():
     problem = grl.Problem(transitions=[[[0.25, 0.75]], [[0, 1]]], rewards=[[[4, 8]], [[9, 0]]], discount=0)
     assert grl.evaluate_policy(problem).tolist() == [7, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [1e-5, 1e-14])
+@pytest.mark.parametrize("can_eliminate", [True, False])
+def test_values_of_very_long_walks_are_right_or_refused(ending, can_eliminate, monkeypatch):
+    """Iteration loses a digit for each digit of the walk's length."""
+    if not can_eliminate:
+        monkeypatch.setattr("grl_impl.numerics.dissection.MOST_WORK", 0)
+    size = 3000
+    successors = np.random.default_rng(0).integers(size, size=8 * size)
+    moves = sparse.csr_array((np.full(8 * size, 0.125), (np.arange(size).repeat(8), successors)))
+    stop = sparse.csr_array((size, size))
+    problem = grl.Problem(transitions=[moves, stop], episodic=True, discount=1, rewards=np.ones((size, 2)))
+    policy = np.tile([1 - ending, ending], (size, 1))
+    if can_eliminate or ending > 1e-8:
+        assert np.allclose(grl.evaluate_policy(problem, policy), 1 / ending, rtol=1e-6, atol=0)
+    else:
+        with pytest.raises(InputError, match="too slow to iterate"):
+            grl.evaluate_policy(problem, policy)

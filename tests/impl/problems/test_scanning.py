@@ -125,7 +125,7 @@ def outcome(path):
     except InputError as error:
         return str(error)
     exact = exact_entries(rows.numbers("p"), np.arange(len(rows.lines)))
-    return rows.frame.drop("p").rows(), exact, rows.lines.tolist()
+    return rows.frame.drop("p").rows(), exact, list(rows.lines)
 
 
 @pytest.mark.parametrize("count", [150, pytest.param(4000, marks=pytest.mark.slow)])

@@ -290,3 +290,10 @@ def test_a_quoted_label_is_one_label(load):
 def test_prisms_empty_lists_of_rewards_are_no_rewards(load):
     text = "@type: DTMC\n@reward_models\n\n@nr_states\n1\n@model\nstate 0 init\n\taction 0 []\n\t\t0 : 1\n"
     assert load({"m.drn": text}).dynamics.expected_rewards.tolist() == [[0]]
+
+
+def test_a_move_that_two_actions_make_has_a_reward_for_each(load):
+    model = {"d.tra": "2 3\n0 1 0.25 a\n0 1 0.75 b\n1 1 1\n"}
+    assert load(model | {"d.trew": "2 3\n0 1 4\n1 1 3\n0 1 8\n"}).dynamics.expected_rewards.tolist() == [[7], [3]]
+    with pytest.raises(InputError, match="line 2: the model has this move 2 times, but 1 rewards"):
+        load(model | {"d.trew": "2 1\n0 1 4\n"})

@@ -49,12 +49,15 @@ def test_duplicates_endings_and_rounding_agree_with_plain_fractions(form, episod
         assert dynamics.can_end[state, 0] == (count in expected)
 
 
-def test_rows_judged_in_bulk_are_those_that_the_exact_rule_accepts():
+@pytest.mark.parametrize("lengths", [(3, 4, 5, 6), (5,)], ids=["mixed", "alike"])
+def test_rows_judged_in_bulk_are_those_that_the_exact_rule_accepts(lengths):
     generator, accepted = np.random.default_rng(1), 0
     table = generator.dirichlet([0.3] * 4, 600) + generator.uniform(0, 1e-5, (600, 4)) * (np.arange(600) % 2)[:, None]
-    forms = [f"{{:.{digits}{kind}}}" for digits in (3, 4, 5, 6) for kind in "fg"]
-    table = np.array([[float(forms[i // 2 % 8].format(entry)) for entry in row] for i, row in enumerate(table)])
-    settled = distributions._settle_short_decimals(Numbers(table), np.arange(600), np.zeros(600))
+    forms = [f"{{:.{digits}{kind}}}" for digits in lengths for kind in "fg"[: len(lengths)]]
+    table = np.array(
+        [[float(forms[i // 2 % len(forms)].format(entry)) for entry in row] for i, row in enumerate(table)]
+    )
+    settled = distributions._settle_short_decimals(Numbers(table), np.arange(600), 1 - table.sum(axis=1))
     for index in np.flatnonzero(table.max(axis=1) < 1):
         try:
             accepted += bool(distributions.read_distributions(Numbers(table[[index]], literal=True), str))
