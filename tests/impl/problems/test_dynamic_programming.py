@@ -71,7 +71,7 @@ def test_rewards_by_outcome_are_averaged():
 def test_values_of_very_long_walks_are_right_or_refused(ending, can_eliminate, monkeypatch):
     """Iteration loses a digit for each digit of the walk's length."""
     if not can_eliminate:
-        monkeypatch.setattr("grl_impl.numerics.dissection.MOST_WORK", 0)
+        monkeypatch.setattr("grl_impl.numerics.dissection.plan_for", lambda moves: None)
     size = 3000
     successors = np.random.default_rng(0).integers(size, size=8 * size)
     moves = sparse.csr_array((np.full(8 * size, 0.125), (np.arange(size).repeat(8), successors)))

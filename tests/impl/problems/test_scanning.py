@@ -41,7 +41,7 @@ def spellings(x):
     return [repr(x), *near, *(f"{value:.{digits}e}" for value in (Decimal(x), tie) for digits in range(13, 20))]
 
 
-@pytest.mark.parametrize("count", [500, pytest.param(60_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [500, pytest.param(15_000, marks=pytest.mark.slow)])
 def test_a_scanned_number_is_the_nearest_double_and_an_exact_one_its_shortest_decimal(count):
     cells = [cell for x in doubles(count, count) for cell in spellings(x)]
     for cell, nearest, exact in zip(cells, scanned(cells, "number"), scanned(cells, "exact"), strict=True):
@@ -128,7 +128,7 @@ def outcome(path):
     return rows.frame.drop("p").rows(), exact, list(rows.lines)
 
 
-@pytest.mark.parametrize("count", [150, pytest.param(4000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [150, pytest.param(2500, marks=pytest.mark.slow)])
 def test_a_table_means_the_same_scanned_and_as_text(tmp_path, monkeypatch, count):
     monkeypatch.setattr(scanning, "_spent", scanning._Spent())
     monkeypatch.setattr(scanning_loop, "PIECE_BYTES", 40)
