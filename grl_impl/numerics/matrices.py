@@ -101,7 +101,7 @@ def row_lengths(matrix: Matrix) -> Array:
 
 
 def row_sums(matrix: Matrix) -> Array:
-    """For short sparse rows, a product is several times faster than SciPy's sum."""
+    """For short sparse rows, a product is several times faster than SciPy's sum, but it does not add pairwise."""
     return np.asarray(matrix.sum(axis=1) if is_dense(matrix) else matrix @ np.ones(matrix.shape[1]))
 
 

@@ -115,3 +115,14 @@ def test_narrow_floats_and_sums_are_exact():
     total = added(tenths, text_column(["0.2", "1/3", "-0.1"]))
     assert exact_entries(total, np.arange(3)) == [fmpq(3, 10), fmpq(8, 15), 0]
     assert total.floats.tolist() == [0.3, 8 / 15, 0]
+
+
+@pytest.mark.parametrize("count", [700, 3000])
+def test_the_error_in_summing_a_long_row_is_no_ending(count):
+    others = np.arange(1, count)
+    state, successor = np.append(np.zeros(count, int), others), np.append(np.arange(count), others - 1)
+    chances = Numbers(np.where(state == 0, 1 / count, 1))
+    columns = TransitionColumns(Names("state", count), Names("action", 1), state, 0 * state, successor, chances)
+    dynamics = grl.Problem(transitions=columns, discount=0.9, episodic=True).dynamics
+    assert not dynamics.can_end.any()
+    assert not dynamics.assumptions
