@@ -18,6 +18,8 @@ from grl_impl.problems.cells import Kind
 UNREAD, LABEL, FLAG, NUMBER, EXACT = range(5)
 CODES = {"label": LABEL, "flag": FLAG, "number": NUMBER, "exact": EXACT}
 GAP = -(2**63)  # an empty label
+EXPONENT_DIGITS = 3
+MOST_PADDED = 400  # digits, with the leading zeros. The reader of text limits the length of a number.
 PIECE_BYTES = 2**18
 BYTE_WORK = 4  # in multiply-adds
 
@@ -34,10 +36,11 @@ def _byte(text: Array, at: int) -> int:
 
 
 def _digits(text: Array, at: int, value: int) -> tuple[int, int]:
-    """`value` with the digits appended. It wraps round past 19 of them."""
-    while np.uint64(_byte(text, at) - ZERO) < np.uint64(10):
-        at, value = at + 1, 10 * value + (_byte(text, at) - ZERO)
-    return at, value
+    """`value` with the digits appended, modulo 2⁶⁴. Numba leaves it undefined how signed integers overflow."""
+    whole, ten = np.uint64(value), np.uint64(10)
+    while np.uint64(_byte(text, at) - ZERO) < ten:
+        at, whole = at + 1, ten * whole + np.uint64(_byte(text, at) - ZERO)
+    return at, np.int64(whole)  # type: ignore[return-value]
 
 
 def _label(text: Array, at: int) -> Read:
@@ -76,13 +79,15 @@ def _decimal(text: Array, at: int, point: int, must_be_shortest: bool) -> Read:
     if _byte(text, at) == point:
         stop, digits = _digits(text, at + 1, digits)
         at, count, exponent, is_plain = stop, count + stop - at - 1, at + 1 - stop, is_plain and stop > at + 1
-    while count > MOST_DIGITS and (_byte(text, first) == ZERO or _byte(text, first) == point):
+    while MOST_DIGITS < count <= MOST_PADDED and (_byte(text, first) == ZERO or _byte(text, first) == point):
         first, count = first + 1, count - (_byte(text, first) == ZERO)
     if _byte(text, at) | LOWER_CASE == LETTER_E:
         sign = _byte(text, at + 1)
         first = at + 1 + (sign == MINUS) + (sign == PLUS)
         at, power = _digits(text, first, 0)
-        exponent, is_plain = exponent + (-power if sign == MINUS else power), is_plain and 0 < at - first <= 3
+        if not 0 < at - first <= EXPONENT_DIGITS:
+            return at, 0, False
+        exponent += -power if sign == MINUS else power
     size, is_nearest, is_shortest = converted(digits, exponent)
     is_plain = is_plain and count <= MOST_DIGITS and (is_shortest if must_be_shortest else is_nearest)
     return at, np.float64(-size if is_negative else size).view(np.int64), is_plain  # type: ignore[return-value]

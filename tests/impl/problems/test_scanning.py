@@ -53,15 +53,16 @@ def test_what_programs_write_is_scanned():
     values = (np.random.default_rng(0).normal(size=5000) * np.logspace(-200, 3, 5000)).tolist()
     assert scanned(list(map(repr, values)), "exact") == values
     assert scanned([f"{x:.18e}" for x in values], "number") == values
-    assert scanned(["0", "-0.0", "1E+2", "0.5000000000000000", "0.000000000000000000000025"], "exact") == [
-        0,
-        0,
-        100,
-        0.5,
-        2.5e-23,
-    ]
+    spelt = ["0", "-0.0", "1E+2", "0.5000000000000000", "0.000000000000000000000025"]
+    assert scanned(spelt, "exact") == [0, 0, 100, 0.5, 2.5e-23]
     assert scanned(["0", "-12", "9" * 18], "label") == [0, -12, 10**18 - 1]
     assert scanned(["TRUE", "false", "1", "0.0"], "flag") == [1, 0, 1, 0]
+
+
+def test_digits_past_a_signed_integer_keep_their_value():
+    cells = [f"{digits}{exponent}" for digits in (2**63 - 1, 2**63, 2**63 + 1, 10**19 - 1) for exponent in ("", "e-19")]
+    assert scanned(cells, "number") == list(map(float, cells))
+    assert scanned([str(2**64), f"1e{2**63}", f"0.1e-{2**63}"], "number") == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_what_programs_write_is_scanned():
         ("label", ["007", "+7", "-0", "-", "7.0", " 7", "9" * 19, "1" + "0" * 64, '"7"']),
         ("flag", ["2", "01", "t", "truer", "fals", "1.5", "1.00", ""]),
         ("number", ["-", ".", "1e", "1e+", "nan", "1e151", "1e-400", "1e18446744073709551617", "1" + "0" * 64, ""]),
-        ("exact", ["0.10000000000000001", "9007199254740993", "0.30000000000000005", "1/3", "5e-324"]),
+        ("exact", ["0.10000000000000001", "9007199254740993", "0.30000000000000005", "1/3", "5e-324", "1".zfill(5000)]),
     ],
     ids=["label", "flag", "number", "exact"],
 )
@@ -80,43 +81,10 @@ def test_anything_else_is_left_as_text(kind, cells):
 
 COLUMNS = (Column("s", "label", may_be_empty=True), Column("p", "exact"), Column("r", "number"), Column("done", "flag"))
 USUAL = [["0", "12", "-3"], ["0.25", "0.30000000000000004"], ["-1", "2.5e-07"], ["true", "0"], ["note", '"a, b"']]
-ODD = [
-    *(
-        "",
-        " ",
-        "07",
-        "3.0",
-        "1.000",
-        "1,5",
-        '"1,5"',
-        "NA",
-        "a",
-        "#1",
-        "# 1",
-        '5"',
-        '"',
-        '"a\nb"',
-        '"a""b"',
-        "é",
-        "\udce9",
-    ),
-    *(
-        "\r",
-        "\n",
-        "\n\n",
-        "1\n,,,,",
-        "1e999",
-        "0.10000000000000001",
-        "1/3",
-        "TRUE",
-        "1.0",
-        "s",
-        "\0",
-        "-0",
-        "50%",
-        "'1",
-    ),
-]
+ODD_NUMBERS = ["07", "3.0", "1.000", "1,5", "1e999", "0.10000000000000001", "1/3", "1.0", "-0", "50%", "'1"]
+ODD_WORDS = ["", " ", "NA", "a", "#1", "# 1", "é", "\udce9", "TRUE", "s", "\0"]
+ODD_LAYOUT = ['"1,5"', '5"', '"', '""', '"a\nb"', '"a""b"', "\r", "\n", "\n\n", "1\n,,,,"]
+ODD = ODD_NUMBERS + ODD_WORDS + ODD_LAYOUT
 
 
 def outcome(path):
