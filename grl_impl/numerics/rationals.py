@@ -165,7 +165,7 @@ class Numbers:
         return int(np.count_nonzero(self.stored))
 
     def row(self, index: int) -> SparseRow:
-        """The exact non-zeros of one row."""
+        """The exact non-zeros of one row, and any zeros that a sparse matrix stores."""
         source = self.stored if self.written is None else self.written
         if is_dense(self.floats):
             columns = self.floats[index].nonzero()[0]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from grl_impl.numerics.matrices import Array
 from grl_impl.problems.cells import Kind
 
 LEAST_BYTES = 2**23  # reading so much as text takes as long as importing Numba
@@ -40,13 +41,10 @@ def scan(block: bytes, width: int, kinds: Mapping[int, Kind], separator: str, po
     """
     from grl_impl.problems.scanning_loop import GAP, scanned_cells
 
-    columns = []
-    for position, cells in scanned_cells(block, width, kinds, separator, point).items():
-        if kinds[position] == "label":
-            labels = pl.Series(str(position), cells)
-            columns.append(labels.replace(GAP, None) if cells.min() == GAP else labels)
-        else:
-            columns.append(
-                pl.Series(str(position), cells != 0 if kinds[position] == "flag" else cells.view(np.float64))
-            )
-    return pl.DataFrame(columns)
+    def typed(cells: Array, kind: Kind) -> pl.Series:
+        if kind == "label":
+            return pl.Series(cells).replace(GAP, None) if cells.min() == GAP else pl.Series(cells)
+        return pl.Series(cells != 0 if kind == "flag" else cells.view(np.float64))
+
+    plain = scanned_cells(block, width, kinds, separator, point)
+    return pl.DataFrame([typed(cells, kinds[at]).alias(str(at)) for at, cells in plain.items()])

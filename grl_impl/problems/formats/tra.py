@@ -73,9 +73,12 @@ def _read_rows(text: str) -> tuple[WordRows, bool, tuple[int, ...]]:
             f"not {' '.join(header)!r:.60}; games and POMDPs are not read from .tra files"
         )
     kinds: list[Kind] = ["label"] * (2 + has_choices)
-    if rows := WordRows.scanned(body, [*kinds, "exact"], line + 1):
-        return rows, has_choices, tuple(counts)
-    rows = WordRows.of(body, 6, first_line=line + 1)
+    rows = WordRows.scanned(body, [*kinds, "exact"], line + 1) or _rows_as_text(body, has_choices, line + 1)
+    return rows, has_choices, tuple(counts)
+
+
+def _rows_as_text(body: str, has_choices: bool, first_line: int) -> WordRows:
+    rows = WordRows.of(body, 6, first_line=first_line)
     if not len(rows):
         raise InputError("has no transitions")
     if any(item.startswith("[") for item in rows.words(0)):
@@ -84,7 +87,7 @@ def _read_rows(text: str) -> tuple[WordRows, bool, tuple[int, ...]]:
         raise InputError(f"{rows.place_of(0)}: this is PRISM's row form; export it again with one transition a line")
     form = f"state {'choice ' * has_choices}next_state probability [action]"
     rows.require_words(3 + has_choices, 4 + has_choices, form)
-    return rows, has_choices, tuple(counts)
+    return rows
 
 
 def _moves(rows: WordRows, has_choices: bool, counts: tuple[int, ...]) -> Moves:

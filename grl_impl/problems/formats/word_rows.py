@@ -50,12 +50,9 @@ class WordRows:
         if not is_worth_scanning(len(text), len(text)):
             return None
         content = text.encode()
-        frame = scan(
-            content.replace(b" \n", b"\n") if b" \n" in content[:200] else content,
-            len(kinds),
-            dict(enumerate(kinds)),
-            " ",
-        )
+        if content.endswith(b" ", 0, content.find(b"\n")):  # then every line is likely to
+            content = content.replace(b" \n", b"\n")
+        frame = scan(content, len(kinds), dict(enumerate(kinds)), " ")
         if frame.width < len(kinds) or any(column.has_nulls() for column in frame):
             return None
         return cls(frame.with_row_index("line", first_line))
