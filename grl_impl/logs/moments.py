@@ -68,7 +68,8 @@ class OneStep:
         """From the moments, stacked. Any further leading axes are kept."""
         size, parts = moments.shape[-1], list(map(_Floats, np.moveaxis(moments, -3, 0)))
         process = _FloatProcess(Moments(*(parts * 2)[:4]), _Floats(np.zeros((size, 1))), _Floats(np.eye(size)))
-        matrix: Array = process.system_of(self.learner)[0].entries
+        with np.errstate(over="ignore", invalid="ignore"):  # a long period can overflow, which the caller reads
+            matrix: Array = process.system_of(self.learner)[0].entries
         return matrix
 
 
@@ -174,7 +175,10 @@ class _Floats:
 
 class _FloatProcess(MomentProcess):
     def least_squares(self, gram: _Floats, right: _Floats) -> _Floats:
-        return _Floats(np.linalg.pinv(gram.entries, gram.entries.shape[-1] * np.finfo(float).eps) @ right.entries)
+        """As `lstsq`, which takes no stacks. Forming the inverse first would square the cost of a bad condition."""
+        outputs, singular, inputs = np.linalg.svd(gram.entries)
+        is_kept = singular > singular.shape[-1] * np.finfo(float).eps * singular[..., :1]
+        return _Floats(inputs.mT @ (outputs.mT @ right.entries / np.where(is_kept, singular, np.inf)[..., None]))
 
     def geometric_sum(self, matrix: _Floats, terms: int) -> Any:
         return geometric_sum(matrix, self.eye, terms)
