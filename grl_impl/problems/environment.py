@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -40,7 +40,7 @@ def read_environment(source: Any) -> Environment:
     with env:
         dynamics = from_columns(_columns(_table(env, name), env, name), episodic=False)
         trial = Trial(env, name)
-        start, start_note = _start(env.unwrapped, trial.starts())
+        start, start_note = _start(env.unwrapped, trial.starts)
         defaults = {
             "name": name,
             "start": start,
@@ -60,14 +60,23 @@ def _copy_of(env: Any) -> tuple[Any, str]:
     copies: dict[int, Any] = {}
     try:
         if isinstance(core, EzPickle):  # its own copy is built anew from its arguments, without any later edit
-            twin = copies[id(core)] = object.__new__(type(core))
-            vars(twin).update(copy.deepcopy(vars(core), copies))
+            twin = copies[id(core)] = copy.deepcopy(core)
+            edited = {key: value for key, value in vars(core).items() if _can_copy(value)}
+            vars(twin).update(copy.deepcopy(edited, copies))
         env = copy.deepcopy(env, copies)
     except TypeError as error:
         raise InputError(f"{name} cannot be copied ({error}), and its table is checked on a copy") from None
     if env.render_mode == "human":
         env.unwrapped.render_mode = None
     return env, name
+
+
+def _can_copy(value: Any) -> bool:
+    try:
+        copy.deepcopy(value)
+    except TypeError:
+        return False
+    return True
 
 
 def make_registered(source: Any) -> tuple[Any, str]:
@@ -106,6 +115,12 @@ def _float(number: Any) -> float:
     return float(str(number) if isinstance(number, np.floating) else number)
 
 
+def _chances(numbers: Sequence[Any]) -> list[float]:
+    """Narrow floats stay as they are if they sum to 1 only so, as exact ones such as 1/4096 do."""
+    decimals, stored = list(map(_float, numbers)), list(map(float, numbers))
+    return stored if sum(stored) == 1 and not math.isclose(sum(decimals), 1, rel_tol=1e-14) else decimals
+
+
 @cache
 def _intended(probability: float) -> fmpq:
     """The simple fraction that a computed probability stands for: 0.33333333333333337 is 1/3."""
@@ -122,10 +137,11 @@ def _columns(table: Any, env: Any, name: str) -> TransitionColumns:
     for state, action in np.ndindex(states.count, actions.count):
         place = f"{name}: P[{state}][{action}]"
         try:
-            listed = [(_float(p), after, _float(r), bool(end)) for p, after, r, end in table[state][action]]
+            listed = [(after, _float(r), bool(end)) for _, after, r, end in table[state][action]]
+            probabilities = _chances([p for p, *_ in table[state][action]])
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{place} must list (probability, next state, reward, terminated)") from error
-        for probability, after, reward, terminated in listed:
+        for probability, (after, reward, terminated) in zip(probabilities, listed, strict=True):
             positions.append((state, action, ENDS if terminated else states.index(after, place)))
             chances.append(_intended(probability))
             rewards.append(reward)
@@ -141,7 +157,7 @@ def _columns(table: Any, env: Any, name: str) -> TransitionColumns:
 def _start(core: Any, seen: Counter[int]) -> tuple[Any, tuple[str, ...]]:
     """The start distribution if it can be known, and what that assumes."""
     declared = getattr(core, "initial_state_distrib", None)
-    chances = [] if declared is None else list(map(_float, declared))
+    chances = [] if declared is None else _chances(declared)
     if not refutes(seen, dict(enumerate(chances))):
         return list(map(_intended, chances)), ()
     if len(seen) > 1:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import gymnasium
@@ -36,14 +37,12 @@ class Trial:
     def __init__(self, env: Any, name: str) -> None:
         self._env, self._table, self._name = env, env.unwrapped.P, name
         self._shape = int(env.observation_space.n), int(env.action_space.n)
-        self._successors: defaultdict[tuple[int, int], Counter[int]] = defaultdict(Counter)
+        self._successors: defaultdict[tuple[int, int], Counter[Any]] = defaultdict(Counter)
         self.steps = 0
         self.time_limit = self._roam()
+        self.starts = Counter(int(env.reset()[0]) for _ in range(TRIAL_RESETS))
         self._visit_every_pair()
         self._check_frequencies()
-
-    def starts(self) -> Counter[int]:
-        return Counter(int(self._env.reset()[0]) for _ in range(TRIAL_RESETS))
 
     def _roam(self) -> int | None:
         """Takes each state's least tried action, to reach rare transitions soon. Returns the time limit in force."""
@@ -76,34 +75,45 @@ class Trial:
         is_plain = all(type(layer) in KEEP_THE_MODEL for layer in _wrappers(self._env))
         if is_plain or not type(core).step.__module__.startswith("gymnasium.envs.toy_text."):
             return
-        for state, action in np.ndindex(self._shape):
+        declared = getattr(core, "initial_state_distrib", None)
+        for state, action in product(self._reachable(), range(self._shape[1])):
+            core.initial_state_distrib = np.eye(1, self._shape[0], state)[0]  # so that the wrappers see the state too
             for _ in range(STEPS_PER_PAIR * (len(self._table[state][action]) - 1) + 1):
                 self._env.reset()
                 core.s = state
                 self._step(state, action)
+        core.initial_state_distrib = declared
+
+    def _reachable(self) -> list[int]:
+        """The states in which an episode can take a step. What a wrapper would do in the others means nothing."""
+        found, fresh = set[int](), set(self.starts)
+        while fresh:
+            found |= fresh
+            rows = (self._table[state][action] for state, action in product(fresh, range(self._shape[1])))
+            fresh = {int(after) for row in rows for p, after, _, end in row if p > 0 and not end} - found
+        return sorted(found)
 
     def _step(self, state: int, action: int) -> tuple[int, bool, bool]:
         after, reward, terminated, truncated, _ = self._env.step(action)
-        if not any(
-            p > 0 and end == terminated and listed == after and math.isclose(r, reward, rel_tol=1e-6)
-            for p, listed, r, end in self._table[state][action]
-        ):
-            raise self._untrue(
-                f"action {action} in state {state} led to state {after} "
-                f"with reward {reward} and terminated={terminated}, which P[{state}][{action}] rules out"
-            )
-        self._successors[int(state), action][int(after)] += 1
-        self.steps += 1
-        return after, terminated, truncated
+        for p, listed, r, end in self._table[state][action]:
+            if p > 0 and end == terminated and listed == after and math.isclose(r, reward, rel_tol=1e-6):
+                self._successors[int(state), action][listed] += 1  # an ending may list anything, such as None
+                self.steps += 1
+                return after, terminated, truncated
+        raise self._untrue(
+            f"action {action} in state {state} led to state {after} "
+            f"with reward {reward} and terminated={terminated}, which P[{state}][{action}] rules out"
+        )
 
     def _check_frequencies(self) -> None:
         for (state, action), seen in self._successors.items():
-            chances: defaultdict[int, float] = defaultdict(float)
+            chances: defaultdict[Any, float] = defaultdict(float)
             for chance, after, _, _ in self._table[state][action]:
-                chances[int(after)] += float(chance)
+                chances[after] += float(chance)
             if refutes(seen, chances, FALSE_ALARM / math.prod(self._shape)):
+                counts = ", ".join(f"to state {after} in {count}" for after, count in seen.most_common())
                 raise self._untrue(
-                    f"action {action} in state {state} led to the states {dict(sorted(seen.items()))} so many times, "
+                    f"action {action} in state {state} led {counts} of {seen.total()} steps, "
                     f"and those shares are far from those of P[{state}][{action}]"
                 )
 

@@ -115,6 +115,37 @@ def test_a_wrapper_that_changes_a_reward_far_from_the_start_is_caught():
         read(TransformReward(lake, lambda reward: 10 * reward))
 
 
+def test_a_wrapper_is_not_judged_in_states_where_no_step_is_taken():
+    class Falling(gymnasium.Wrapper):
+        def step(self, action):
+            state, reward, terminated, *rest = self.env.step(action)
+            return state, -1 if terminated and state != 15 else reward, terminated, *rest
+
+    assert read(Falling(FrozenLakeEnv(reward_schedule=(1, -1, 0)))).start.row(0) == {0: 1}
+
+
+def test_a_wrapper_that_remembers_the_state_is_told_where_it_is_put():
+    class Bumping(gymnasium.Wrapper):
+        def reset(self, **options):
+            self.state, info = self.env.reset(**options)
+            return self.state, info
+
+        def step(self, action):
+            before, (self.state, reward, *rest) = self.state, self.env.step(action)
+            return self.state, -1 if self.state == before else reward, *rest
+
+    lake = FrozenLakeEnv()
+    for state, action in np.ndindex(16, 4):
+        lake.P[state][action] = [(p, to, -1 if to == state else r, end) for p, to, r, end in lake.P[state][action]]
+    assert read(Bumping(lake)).dynamics.expected_rewards[0, 0] == pytest.approx(-2 / 3)
+
+
+def test_an_ending_needs_no_next_state():
+    env = Coin()
+    env.P, env.step = [[[(1, None, 3, True)]]] * 2, lambda action: (None, 3, True, False, {})
+    assert grl.evaluate_policy(read(env)).tolist() == [3, 3]
+
+
 def test_wrong_probabilities_of_possible_steps_are_caught():
     with pytest.raises(InputError, match=r"does not follow its own table: .* far from those of P\[.\]\[0\]"):
         read(Coin(heads=0.8))
@@ -130,11 +161,17 @@ def test_a_single_precision_probability_means_its_shortest_decimal():
     assert read(Coin(np.float32([0.1, 0.9]))).dynamics.transitions.row(0) == {0: fmpq(1, 10), 1: fmpq(9, 10)}
 
 
+@pytest.mark.parametrize(("kind", "parts"), [(np.float32, 4096), (np.float16, 64)])
+def test_narrow_probabilities_that_are_exact_stay_so(kind, parts):
+    assert read(Coin(kind([1 / parts, 1 - 1 / parts]))).dynamics.transitions.row(0)[0] == fmpq(1, parts)
+
+
 def test_edits_survive_in_an_environment_that_copies_by_its_arguments():
     class Rebuilt(Coin, EzPickle):
         def __init__(self):
             Coin.__init__(self)
             EzPickle.__init__(self)
+            self.lock = Lock()  # which only that way of copying gets past
 
     env = Rebuilt()
     env.P = [[[(0.5, 0, 7, False), (0.5, 1, 7, False)]]] * 2
