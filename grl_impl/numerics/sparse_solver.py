@@ -54,19 +54,23 @@ class SparseSolver:
     def checked_totals(self, rewards: Array) -> Array:
         """Within `ACCURACY` of the largest, or NaN. On a very long walk, a small residual allows a large error."""
         totals = self.totals(rewards)
-        if rewards.any() and (self._mixes_fast or not self.elimination):
-            residual, allowed = _Equations(self._moves, self._leaving, rewards, 0).misses(totals)
-            if not self._stops_within(ACCURACY * np.abs(totals).max() / (np.abs(residual) + allowed).max()):
-                return self.elimination.solve(rewards, False) if self.elimination else np.full(len(totals), np.nan)
+        was_iterated = self._mixes_fast or not self.elimination
+        if was_iterated and rewards.any() and not self._is_accurate(totals, rewards):
+            return self.elimination.solve(rewards, False) if self.elimination else np.full(len(totals), np.nan)
         return totals
 
-    def _stops_within(self, steps: float) -> bool:
-        """Whether the walk's mean length from any state is proved to be no more."""
-        if self._exits.min() * steps >= 1:
+    def _is_accurate(self, totals: Array, rewards: Array) -> bool:
+        """(I − P)⁻¹ ≥ 0, so any y with (I − P)y ≥ |residual| bounds the error. A constant y is tried first."""
+        residual, allowed = _Equations(self._moves, self._leaving, rewards, 0).misses(totals)
+        misses, largest = np.abs(residual) + allowed, np.abs(totals).max()
+        if (misses <= ACCURACY * largest * self._exits).all():
             return True
-        lengths = self.totals(twos := np.full(len(self._exits), 2.0), slack=0.25)
-        residual, allowed = _Equations(self._moves, self._leaving, twos, 0).misses(lengths)
-        return bool((residual + allowed).max() <= 1 and lengths.max() <= steps)
+        if not np.isfinite(misses).all():
+            return False
+        misses += UNIT * largest * self._leaving + 2 * FLOOR  # so that none is lost in the rounding of y
+        errors = self.totals(2 * misses, slack=0.25)
+        residual, allowed = _Equations(self._moves, self._leaving, 2 * misses, 0).misses(errors)
+        return bool((residual + allowed <= misses).all() and errors.max() <= ACCURACY * largest)
 
     @cached_property
     def elimination(self) -> "SparseElimination | None":

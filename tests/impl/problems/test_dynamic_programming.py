@@ -6,6 +6,7 @@ from hypothesis import given
 from scipy import sparse
 
 import grl_impl as grl
+from grl_impl.numerics.sparse_solver import SparseSolver
 from grl_spec import InputError
 from grl_spec.strategies.problems import small_problems
 
@@ -83,3 +84,22 @@ def test_values_of_very_long_walks_are_right_or_refused(ending, can_eliminate, m
     else:
         with pytest.raises(InputError, match="too slow to iterate"):
             grl.evaluate_policy(problem, policy)
+
+
+@pytest.mark.parametrize(("odd_state", "discount"), [("hub", 1 - 2.0**-23), ("sticky", 1)])
+def test_one_odd_state_does_not_get_accurate_values_refused(odd_state, discount, monkeypatch):
+    """A hub's long row rounds badly but is seldom met. A sticky state lasts long but adds nothing to the error."""
+    monkeypatch.setattr(SparseSolver, "elimination", None)
+    size = 3000
+    successors = np.random.default_rng(0).integers(1, size, size=8 * size)
+    moves = sparse.csr_array((np.full(8 * size, 0.125), (np.arange(size).repeat(8), successors)))[1:]
+    if odd_state == "hub":
+        first, rewards, values = np.full(size, 1 / size), np.ones(size), 2.0**23
+    else:
+        rewards = np.sign(np.arange(size))
+        first, moves, values = (1 - rewards) * (1 - 2.0**-40), moves / 2, 2 * rewards
+    chain = sparse.vstack([sparse.csr_array(first[None]), moves], format="csr")
+    problem = grl.Problem(
+        transitions=[chain], episodic=odd_state == "sticky", discount=discount, rewards=rewards[:, None]
+    )
+    assert np.allclose(grl.evaluate_policy(problem), values, rtol=1e-6, atol=0)
