@@ -20,6 +20,7 @@ from grl_spec.kernel_protocols import Array
 # A point is redundant once the others explain all but this share of its variance.
 REDUNDANT = 1e-12
 SINE_WORK = 16  # in multiply-adds
+MOST_HALF_TURNS = 2.0**40  # from 2⁵² on every float is whole, and a wave that is counted in half turns vanishes
 
 
 class NystromFeatures:
@@ -93,15 +94,22 @@ class FourierFeatures:
         frequencies = self.kernel.sample_frequencies(rng, pairs, dimension)
         self.frequencies = read_only(np.repeat(frequencies, 2, axis=0)[:count])
         self.phases = read_only((rng.uniform(0, 2 * np.pi, (pairs, 1)) + np.array([0, np.pi / 2])).ravel()[:count])
+        self._half_turns = np.abs(self.frequencies).sum(axis=1) / np.pi  # the most, within the unit cube
         self._amplitude = np.sqrt(2 * self.kernel.gram_diagonal(np.zeros((1, dimension)))[0] / count)
 
     def __len__(self) -> int:
         return len(self.phases)
 
     def __call__(self, X: ArrayLike) -> Array:
-        features = row_products(as_points("X", X, self.frequencies.shape[1]), self.frequencies / np.pi)
+        points = as_points("X", X, self.frequencies.shape[1])
+        features = row_products(points, self.frequencies / np.pi)
         shifts = self.phases / np.pi + 0.5  # in half turns, and from a sine to a cosine
         share_rows(partial(to_waves, features, shifts, self._amplitude), len(features), SINE_WORK * len(self))
+        # A rough kernel's spectrum has a heavy tail. Such fast waves are noise, but hold their share of the variance.
+        reach = max(points.max(initial=0), -points.min(initial=0))
+        if (is_fast := self._half_turns * reach > MOST_HALF_TURNS).any():
+            angles = row_products(points, self.frequencies[is_fast]) + self.phases[is_fast]
+            features[:, is_fast] = self._amplitude * np.cos(angles)
         return features
 
 

@@ -52,6 +52,14 @@ def test_fourier_features_estimate_the_kernel(kernel):
     assert_allclose(features @ features.T, kernel(X[:12]), rtol=0, atol=6 / np.sqrt(pairs) * kernel(X[:1]).item())
 
 
+@pytest.mark.parametrize("offset", [0, -1e9])
+def test_the_fastest_waves_of_a_rough_kernel_keep_their_variance(offset):
+    count, kernel, points = 40_000, grl.Matern(0.02), X[:12] + offset
+    features = grl.FourierFeatures(kernel, count, dimension=2)(points)
+    # Hoeffding's bound again, for pairs whose terms lie within ±2.
+    assert_allclose(features @ features.T, kernel(points), rtol=0, atol=12 / np.sqrt(count / 2))
+
+
 @pytest.mark.parametrize(("kind", "arguments"), [(grl.NystromFeatures, (range(5), 3)), (grl.FourierFeatures, (3, 1))])
 def test_features_serve_the_analyzer(kind, arguments):
     features = kind(grl.RBF(), *arguments)
