@@ -31,13 +31,14 @@ class KernelPCA:
         count = _as_count_of(self.points, count)
         rounding = len(self.points) * EPSILON * prior_variances(self.kernel, self.points).max()
         gram = self.kernel.gram(self.points, self.points)
-        gram -= (means := gram.mean(axis=0))
-        gram -= (means - means.mean())[:, None]
+        self._means = gram.mean(axis=0)
+        gram -= self._means
+        gram -= (self._means - self._means.mean())[:, None]
         eigenvalues, vectors = _leading_eigenpairs(gram, count)
         is_real = eigenvalues > 4 * rounding  # centring sums four terms
         self.variances = read_only(np.where(is_real, eigenvalues, 0) / len(self.points))
         axes = vectors * is_real / np.sqrt(np.where(is_real, eigenvalues, 1))
-        self._axes, self._means = (axes - axes.mean(axis=0)).T, means  # which sum to 0, and so centre each query
+        self._axes = (axes - axes.mean(axis=0)).T  # each sums to 0, and so centres a query's row
 
     def __call__(self, X: ArrayLike) -> Array:
         queries = as_points("X", X, self.points.shape[1])
@@ -59,7 +60,8 @@ def spectral_clusters(kernel: KernelLike, points: ArrayLike, count: int | None =
         _as_count_of(affinity, 1)
         eigenvalues, vectors = _leading_eigenpairs(affinity, min(MOST_CLUSTERS_GUESSED + 1, len(affinity)))
         gaps = -np.diff(eigenvalues, append=0)[:MOST_CLUSTERS_GUESSED]
-        vectors = vectors[:, : np.argmax(gaps) + 1]
+        has_gap = gaps.max() > len(affinity) * EPSILON  # none, if more clusters than that are wholly apart
+        vectors = vectors[:, : np.argmax(gaps) + 1 if has_gap else MOST_CLUSTERS_GUESSED]
     else:
         eigenvalues, vectors = _leading_eigenpairs(affinity, _as_count_of(affinity, count))
         # A vector of eigenvalue 0 is arbitrary, and would part points that the kernel cannot tell apart.

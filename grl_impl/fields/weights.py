@@ -41,11 +41,12 @@ def regress_by_qr(features: Array, values: Array, noises: Array) -> Weights:
     """
     count, width = features.shape
     rows, deviations = np.zeros((count + width, width + 1), order="F"), np.sqrt(noises)
+    unit = np.abs(values).max(initial=1)  # so that a large value over a small deviation does not overflow
     np.divide(features, deviations[:, None], out=rows[:count, :width])
-    rows[:count, width], rows[count:, :width] = values / deviations, np.eye(width)
+    rows[:count, width], rows[count:, :width] = values / unit / deviations, np.eye(width)
     upper = np.triu(dgeqrt(min(QR_BLOCK, width), rows, overwrite_a=True)[0][:width])
     root = dtrtri(upper[:, :width])[0].T
-    return Weights(solve_triangular(upper[:, :width], upper[:, width], check_finite=False), root)
+    return Weights(unit * solve_triangular(upper[:, :width], upper[:, width], check_finite=False), root)
 
 
 def regress(features: Array, values: Array, noises: Array) -> tuple[Weights, Array]:

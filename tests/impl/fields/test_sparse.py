@@ -90,3 +90,8 @@ def test_bad_input_leaves_it_as_it_was():
     assert_array_equal(field.mean_and_std(X), before)
     with pytest.raises(InputError, match="budget is 0"):
         grl.SparseField(grl.RBF(), budget=0)
+
+
+def test_huge_noiseless_values_do_not_overflow():
+    field = grl.SparseField(grl.RBF(), noise=0).fit([0, 5], [1e305, -1e305])
+    assert field.mean([0, 5]) == pytest.approx([1e305, -1e305])

@@ -64,3 +64,9 @@ def test_a_large_set_keeps_every_copy_of_a_repeated_eigenvalue():
     centring = np.eye(500) - 1 / 500
     wanted = np.linalg.eigvalsh(centring @ grl.RBF()(points) @ centring)[:-7:-1] / 500
     assert grl.KernelPCA(grl.RBF(), points, 6).variances == pytest.approx(wanted, rel=1e-10)
+
+
+def test_more_clusters_than_are_guessed_give_the_most_and_none_is_split():
+    points = 100.0 * np.arange(25).repeat(10) + np.random.default_rng(0).normal(0, 0.1, 250)
+    labels = grl.spectral_clusters(grl.RBF(), points).reshape(25, 10)
+    assert labels.max() + 1 == 20 and (labels == labels[:, :1]).all()
