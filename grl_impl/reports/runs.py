@@ -37,7 +37,7 @@ def outcome_lines(runs: Runs) -> list[str]:
     if len(sound):
         lines.append(f"Mean final weights{' of the others' * bool(blown)}: {vector_text(sound.mean(axis=0))}")
     if np.isnan(runs.errors[0, 0]):
-        lines.append("The true values are undefined here, so there is no value error.")
+        lines.append("The true values are undefined or cannot be computed here, so there is no value error.")
     return lines + [f"Note: {note}." for note in runs.notes]
 
 

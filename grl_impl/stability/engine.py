@@ -97,6 +97,7 @@ def _bound_growth(matrix: Enclosure, shift: float, first: Decision | None, refus
     reason = f"floating point gives no proof either way, and exact arithmetic is too costly ({refusal})"
     if not best:
         return Decision("undecided", "none", "unknown", detail=reason)
-    bound = bound_in_words(best.growth_bound or 0)
+    assert best.growth_bound is not None
+    bound = bound_in_words(best.growth_bound)
     proved = f"it is proved that no eigenvalue has real part below −{bound}, so nothing grows faster"
     return replace(best, verdict="undecided", finding="unknown", detail=f"{reason}; {proved}", robust=False)

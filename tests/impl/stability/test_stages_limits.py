@@ -49,6 +49,13 @@ def test_the_bound_on_growth_is_within_a_factor_of_four_of_the_truth(accuracy):
     assert 1 <= growth_bound(np.ones((2, 2)), accuracy) / (2 * accuracy) < 4.01
 
 
+@pytest.mark.parametrize("accuracy", np.geomspace(1e-6, 1e-5, 5).tolist(), ids="{:.1e}".format)
+def test_the_bound_on_growth_is_rounded_up_in_words(accuracy):
+    decision = engine.decide(FloatsOnly(Enclosure.of(np.ones((2, 2)), accuracy), 2), 1)
+    stated = float(decision.detail.partition("below −")[2].partition(",")[0])
+    assert 1 <= stated / decision.growth_bound <= 1.1
+
+
 def test_growth_is_bounded_if_the_errors_of_many_weights_add_up():
     assert 0.45 * 32 <= growth_bound(np.ones((32, 32)), 0.45) < np.inf
 
