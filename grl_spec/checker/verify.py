@@ -131,7 +131,7 @@ def _document(certificate: Mapping[str, Any] | bytes) -> Any:
     try:
         text = certificate if isinstance(certificate, bytes) else msgspec.json.encode(certificate)
         document = msgspec.json.decode(text.decode("utf-8-sig"))
-    except (ValueError, TypeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"is not valid JSON: {error}") from None
     require(isinstance(document, dict) and document.get("format") == FORMAT, "is not a certificate")
     require(document.get("version") == VERSION, f"has version {document.get('version')}; this checker reads {VERSION}")

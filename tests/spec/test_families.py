@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import find, settings
+from hypothesis import Phase, find, settings
 
 import grl_spec
 from grl_spec.model import read_model
@@ -11,7 +11,7 @@ from grl_spec.reference_weights import long_run_classes, state_weights
 from grl_spec.strategies.families import FAMILIES
 from grl_spec.strategies.problems import hard_problems
 
-SEARCH = settings(max_examples=500, database=None, derandomize=True, phases=["generate"])
+SEARCH = settings(max_examples=500, database=None, derandomize=True, phases=[Phase.generate])
 
 
 def system(document):
