@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -86,7 +87,7 @@ class Sheet(ABC):
         """Every row at once. Labels are text throughout, unless all are integers."""
         piles, lines, rows, unit = defaultdict[str, _Pile](_Pile), list[Lines](), 0, ""
         with task(f"Reading {self.path.name}") as report:
-            for batch in self.batches() if self.stated_rows <= most_rows else ():
+            for batch in _read_ahead(self.batches()) if self.stated_rows <= most_rows else ():
                 if (rows := rows + len(batch.lines)) > most_rows:
                     break
                 if batch.share == 1 and not lines:
@@ -118,6 +119,16 @@ class Sheet(ABC):
             values = read_together(readers, [raw[str(at)] for at in group])
             typed.update(zip(group, values, strict=True))
         return replace(batch, frame=pl.DataFrame([typed[at] for at in self.columns]))
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Each but the first is read in another thread, while the one before is put away."""
+    batch = next(batches, None)
+    with ThreadPoolExecutor(1) as reader:
+        while batch is not None:
+            following = reader.submit(next, batches, None) if batch.share < 1 else None
+            yield batch
+            batch = following and following.result()
 
 
 def as_array(lines: Lines) -> Array:

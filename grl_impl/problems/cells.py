@@ -191,7 +191,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def exact_numbers(values: pl.Series) -> Numbers:
-    """From an `exact` column without nulls, whose cells have been checked already."""
+    """From an `exact` column without nulls, whose cells have been checked already. Doubles are not copied."""
+    if values.dtype == pl.Float64:
+        return Numbers(values.to_numpy())
     return column_of_text(values, str) if values.dtype == pl.String else column_of_array(values.to_numpy())
 
 

@@ -9,11 +9,12 @@ import polars as pl
 from grl_impl.numerics.matrices import Array
 from grl_impl.problems.cells import stacked
 from grl_impl.problems.names import Names
+from grl_impl.problems.number_columns import occurring
 
 
 def names_in(kind: str, columns: Sequence[pl.Series]) -> Names:
     """Integers in increasing order, and other names as they first come."""
-    if all(column.dtype != pl.String for column in columns) and (count := _count_from_zero(columns)):
+    if all(column.dtype == pl.Int64 for column in columns) and (count := _count_from_zero(columns)):
         return Names(kind, count)
     return Names.mentioned(kind, None, stacked(columns).drop_nulls().unique(maintain_order=True).to_list())
 
@@ -21,14 +22,14 @@ def names_in(kind: str, columns: Sequence[pl.Series]) -> Names:
 def _count_from_zero(columns: Sequence[pl.Series]) -> int | None:
     """How many integers these are, if they run from 0 and leave none out."""
     numbers = [column.drop_nulls().to_numpy() for column in columns]
-    most = max(part.max(initial=0) for part in numbers)
-    if min(part.min(initial=0) for part in numbers) < 0 or most >= sum(map(len, numbers)):
+    count = 1 + max(int(part.view(np.uint64).max(initial=0)) for part in numbers)  # huge if any is negative
+    if count > sum(map(len, numbers)):
         return None
-    occurs = np.zeros(most + 1, bool)
+    occurs = np.zeros(count, bool)
     for part in numbers:
-        occurs[part] = True
+        occurs |= occurring(part, count)
         if occurs.all():
-            return len(occurs)
+            return count
     return None
 
 

@@ -21,6 +21,7 @@ PlaceOf = Callable[[int], str]
 
 SURVIVING_DIGITS = 15  # a decimal this short is the shortest decimal of its double
 MOST_NAMED = 5
+LONGEST_STEP = 61  # a prime, so that a sample does not keep time with the actions
 
 
 def refuse_rows(bad: Mask, fault_in: Callable[[int], str], remedy: str = "") -> None:
@@ -29,6 +30,16 @@ def refuse_rows(bad: Mask, fault_in: Callable[[int], str], remedy: str = "") -> 
     if rows.size:
         rest = f"; and {rows.size - MOST_NAMED} more" if rows.size > MOST_NAMED else ""
         raise InputError("; ".join(map(fault_in, rows[:MOST_NAMED].tolist())) + rest + remedy)
+
+
+def occurring(positions: Array, count: int) -> Mask:
+    """Which of 0 to `count` − 1 are among these. Usually all are, which a sample of the rows often shows."""
+    occurs = np.zeros(count, bool)
+    for step in (min(len(positions) // (2 * count), LONGEST_STEP) or 1, 1):
+        occurs[positions[::step]] = True
+        if step == 1 or occurs.all():
+            break
+    return occurs
 
 
 def column_of_values(values: Sequence[Any], place_of: PlaceOf) -> Numbers:

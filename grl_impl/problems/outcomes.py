@@ -16,6 +16,7 @@ from grl_impl.problems.dynamics import ENDING_HINT, Dynamics
 from grl_impl.problems.names import Names
 from grl_impl.problems.number_columns import (
     exact_entries,
+    occurring,
     refuse_rows,
     row_starts,
     taken,
@@ -89,8 +90,7 @@ def from_columns(columns: TransitionColumns, episodic: bool) -> Dynamics:
     check_size(states.count, actions.count)
     probability, reward = _checked_numbers(columns)
     pair = _checked_pairs(columns)
-    available = np.zeros((states.count, actions.count), bool)
-    available.ravel()[pair] = True
+    available = occurring(pair, states.count * actions.count).reshape(states.count, actions.count)
     terminal = _terminal_states(columns, probability, ~any_in_rows(available))
 
     def place_of(index: int) -> str:

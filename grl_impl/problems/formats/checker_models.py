@@ -11,7 +11,7 @@ from grl_impl.numerics.matrices import Array
 from grl_impl.numerics.rationals import Numbers
 from grl_impl.problems.distributions import Distributions
 from grl_impl.problems.names import Names
-from grl_impl.problems.number_columns import refuse_rows
+from grl_impl.problems.number_columns import occurring, refuse_rows
 from grl_impl.problems.outcomes import MOST_PAIRS
 from grl_spec.errors import InputError
 
@@ -56,8 +56,7 @@ def actions_of(n_states: int, state: Array, choice: Array, labels: pl.Series) ->
 
 
 def require_choices(n_states: int, state: Array) -> None:
-    deadlocked = np.ones(n_states, bool)
-    deadlocked[state] = False
+    deadlocked = ~occurring(state, n_states)
     refuse_rows(deadlocked, "state {} has no transitions".format, "; a state that absorbs needs a loop to itself")
 
 

@@ -17,7 +17,7 @@ from grl_impl.problems.formats.table_rows import write_transitions
 from grl_impl.problems.headings import like_probability, plain_heading
 from grl_impl.problems.labels import names_in, positions
 from grl_impl.problems.names import Names
-from grl_impl.problems.number_columns import refuse_rows
+from grl_impl.problems.number_columns import occurring, refuse_rows
 from grl_impl.problems.outcomes import ENDS, TransitionColumns
 from grl_impl.problems.problem import Problem
 from grl_impl.problems.sheets import Batch, Column, Sheet, open_sheet
@@ -142,9 +142,7 @@ def _successors(rows: Batch, states: Names, state: Array, probability: Numbers, 
     if frame["next_state"].has_nulls():
         remedy = "; if the episode ends, set terminated"
         refuse_rows((successor == -1) & ~ends, lambda row: f"{rows.place(row)} has no next_state", remedy)
-    has_rows = np.zeros(states.count, bool)
-    has_rows[state] = True
-    if not has_rows.all():
+    if not (has_rows := occurring(state, states.count)).all():
         stranded = ~has_rows[successor] & ~ends
         refuse_rows(
             stranded & (probability.floats > 0) & (not episodic),

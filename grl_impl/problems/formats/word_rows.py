@@ -96,5 +96,5 @@ class WordRows:
     def numbers(self, position: int) -> Numbers:
         column = self.column(position)
         if column.dtype == pl.Float64:
-            return Numbers(column.to_numpy().copy(), literal=True)
+            return Numbers(column.to_numpy(), literal=True)
         return column_of_text(column, self.place_of)
