@@ -93,7 +93,7 @@ def print_rows(module: str) -> None:
 def table_row(comparison: Comparison) -> str:
     ours = measure(comparison.ours, comparison.undo)
     peers = {name: measure(peer) for name, peer in comparison.peers.items()}
-    if peers and ours.best + min(peer.best for peer in peers.values()) < LONG_SECONDS:
+    if peers and ours.best + min(peer.best for peer in peers.values()) < 3 * LONG_SECONDS:
         name = min(peers, key=lambda name: peers[name].best)
         for _ in range(MORE_TURNS):
             ours, peers[name] = (

@@ -128,7 +128,7 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
         while batch is not None:
             following = reader.submit(next, batches, None) if batch.share < 1 else None
             yield batch
-            batch = following and following.result()
+            batch = following.result() if following else None
 
 
 def as_array(lines: Lines) -> Array:
