@@ -48,6 +48,7 @@ def spectrum(report: Report) -> Picture:
         raise LeftOut("the eigenvalues of this problem cannot be estimated")
     figure = Figure(figsize=(5.2, 3.6), layout="constrained")
     axes, of_matrix = figure.subplots(), 1 - values if kind == "map" else values
+    axes.locator_params("x", nbins=5)  # long labels would run together
     rates = growth_rates(of_matrix, kind)
     groups = {
         "decays": (rates < 0, COLOURS["converges"], "o"),

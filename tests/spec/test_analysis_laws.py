@@ -80,6 +80,7 @@ def test_our_analyzer(case):
     case()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", analysis.ANALYZER_LAWS, ids=lambda law: law.name)
 def test_law_rejects_its_twin(law):
     result = run_laws([law], analysis.Subject(TWINS[law.name], seed=0, max_examples=1000))

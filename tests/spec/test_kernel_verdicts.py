@@ -134,7 +134,7 @@ VALID = {
     "white by value": (2, radial(lambda r: r == 0)),
     "white by isclose": (2, lambda X, Y: np.isclose(X[:, None], Y).all(axis=-1)),
     "white by identity": (2, lambda X, Y: rbf()(X, Y) + 0.1 * (X is Y) * np.eye(len(X), len(Y))),
-    "white by shape": (2, lambda X, Y: rbf()(X, Y) + 0.1 * np.eye(len(X))),
+    "white by shape": (2, lambda X, Y: rbf()(X, Y) + 0.1 * np.eye(len(X), len(Y))),
     "expanded distance": (2, expanded(lambda r: np.exp(-r), np.float64)),
     "float32": (2, single(gauss)),
     "float32 cosine": (1, single(np.cos)),

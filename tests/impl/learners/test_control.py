@@ -93,6 +93,7 @@ def test_the_error_is_against_the_optimal_values():
     assert runs.errors[:, -1].max() < 0.15
 
 
+@pytest.mark.slow
 def test_state_features_are_copied_for_each_action():
     features, start = np.array([[0, 0.5, 1], [0, 0, 0], [1, 0, -0.5]]), [1, 2, 3]
     copied = np.einsum("ab,sk->sabk", np.eye(3), features).reshape(3, 3, 9)

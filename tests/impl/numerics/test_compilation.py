@@ -66,6 +66,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_only_an_edited_formula_is_compiled_again(run, tmp_path):
     assert run("formula", "helper") == ["miss", "miss"]
     (tmp_path / "constants.py").write_text("FACTOR = 5\n")
@@ -74,6 +75,7 @@ def test_only_an_edited_formula_is_compiled_again(run, tmp_path):
     assert run("formula") == ["miss"]
 
 
+@pytest.mark.slow
 def test_formulas_of_one_factory_that_were_cached_apart_load_together(run):
     assert run("long_formula(2)") + run("long_formula(7)") == ["miss", "miss"]
     assert run("long_formula(7)", "long_formula(2)") == ["hit", "hit"]

@@ -280,7 +280,10 @@ def random_table(n_states, seed=0):
 
 
 @pytest.mark.slow
-def test_ten_times_the_rows_take_no_more_than_ten_times_the_memory():
+def test_ten_times_the_rows_take_no_more_than_ten_times_the_memory(monkeypatch):
+    """Both files are scanned in several batches, since what Polars holds for a small one cannot be traced."""
+    monkeypatch.setattr("grl_impl.problems.scanning.LEAST_BYTES", 0)
+    monkeypatch.setattr("grl_impl.problems.sheets.BATCH_BYTES", 2**18)
     peaks = []
     for n_states in (10, 10_000, 100_000):
         random_table(n_states).write_csv("model.csv")
