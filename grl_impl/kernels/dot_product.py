@@ -66,8 +66,10 @@ class Polynomial(Kernel):
     def gram(self, X: Array, Y: Array) -> Array:
         """The entries are searched for an overflow only if the sizes of the points allow one."""
         with np.errstate(over="ignore", invalid="ignore"):
-            gram, (left, right) = self._dots(X, Y), (np.abs(self._scaled(points)).max(initial=0) for points in (X, Y))
-            may_overflow = not (self.offset + X.shape[1] * left * right) ** self.degree < SAFE_SIZE
+            left, right = self._scaled(X), self._scaled(Y)
+            largest_dot = X.shape[1] * np.abs(left).max(initial=0) * np.abs(right).max(initial=0)
+            may_overflow = not (self.offset + largest_dot) ** self.degree < SAFE_SIZE
+        gram = row_products(left, right)
         if (self.degree, self.offset) != (1, 0):
             raise_each = _raising_loop()
             share_rows(

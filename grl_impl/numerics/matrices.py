@@ -21,6 +21,7 @@ Rows: TypeAlias = tuple[Array, Array, Array]  # a CSR matrix: where each row sta
 
 SMALL_ENTRIES = 10_000  # up to here a dense array beats the overhead of a sparse one
 UNTHREADED_ENTRIES = 2000  # NumPy multiplies these without waking its threads, and with less overhead
+FEW_TERMS = 16  # more must be added pairwise, or the error of their sum can pass for a shortfall
 SPARSE_SHARE = 0.05  # below this share of non-zeros, sparse products beat dense ones
 LARGE_ENTRIES = 20_000_000  # past this, a sparse matrix is made dense only if that takes less memory
 MOST_FILL, MOST_GROWTH = 50_000_000, 3  # a sparse product may have so many entries, or so many times its factors'
@@ -101,8 +102,9 @@ def row_lengths(matrix: Matrix) -> Array:
 
 
 def row_sums(matrix: Matrix) -> Array:
-    """For short sparse rows, a product is several times faster than SciPy's sum, but it does not add pairwise."""
-    return np.asarray(matrix.sum(axis=1) if is_dense(matrix) else matrix @ np.ones(matrix.shape[1]))
+    """For short sparse rows, a product is several times faster than SciPy's sum."""
+    is_short = not is_dense(matrix) and longest_row(matrix) <= FEW_TERMS
+    return np.asarray(matrix @ np.ones(matrix.shape[1]) if is_short else matrix.sum(axis=1))
 
 
 def any_in_rows(table: Mask) -> Mask:

@@ -18,7 +18,6 @@ WIDEST_GAP = fmpq(2, 1000)  # the most by which rounded digits may miss 1
 CLOSE_TO_ONE = 1e-6  # nearer than this, a sum of doubles says too little about what a row lacks
 FEW_ROWS = 100  # past this, rows that repeat are compared only once
 FEW_ENTRIES = 2000  # up to here every doubtful row is simply summed in rationals
-FEW_TERMS = 16  # more must be added pairwise, or the error of their sum can pass for a shortfall
 MOST_REFUSED = 1000  # after so many bad rows the search for more stops
 
 
@@ -85,9 +84,7 @@ def read_distributions(
     sums: Array | None = None,
 ) -> Distributions:
     """Checks the rows of a non-negative matrix. `remedy` is offered for a row that falls short."""
-    terms = longest_row(numbers.floats)
-    if sums is None:
-        sums = row_sums(numbers.floats) if terms <= FEW_TERMS else numbers.floats.sum(axis=1)
+    terms, sums = longest_row(numbers.floats), row_sums(numbers.floats) if sums is None else sums
     checked = np.ones(len(sums), bool) if ignored is None else ~ignored
     # Where a shortfall has a meaning, only the usual rounding is excused, not the worst possible.
     tolerance = numbers.precision * (4 + (terms**0.5 if may_lack else terms))

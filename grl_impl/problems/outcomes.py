@@ -99,14 +99,18 @@ def from_columns(columns: TransitionColumns, episodic: bool) -> Dynamics:
 
     column = columns.next_state.astype(np.int32)
     column[ending := column == ENDS] = states.count
-    listed, width = _sorted(_Outcomes(pair, column, probability, reward, available.size)), states.count + 1
-    apart = listed.matrix(listed.probability, width)
+    can_end = bool(ending.any())
+    listed, width = _sorted(_Outcomes(pair, column, probability, reward, available.size)), states.count + can_end
     if listed.repeats.any():  # each gets a column of its own, so that none are merged before their digits are judged
         apart = listed.matrix(listed.probability, len(listed.pair), np.arange(len(listed.pair)))
+    else:
+        apart = listed.matrix(listed.probability, width)
     checked = read_distributions(apart, place_of, may_lack=episodic, ignored=~available.ravel(), remedy=ENDING_HINT)
-    merged = _with_exact_endings(_merged(listed), checked, states.count) if ending.any() else _merged(listed)
+    merged = _merged(listed)
+    if can_end:
+        merged = _with_exact_endings(merged, checked, states.count)
     moves = _moves(merged, checked.complete, states.count, checked.sums if merged is listed else None)
-    rewards = merged.matrix(merged.reward, width if ending.any() else states.count)
+    rewards = merged.matrix(merged.reward, width)
     available[list(terminal)] = True
     notes = (*columns.assumptions, *filter(None, [checked.note]))
     return Dynamics(states, actions, moves, available, rewards, True, terminal, notes)
